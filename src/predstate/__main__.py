@@ -1,0 +1,5 @@
+import sys
+
+from predstate.cli.app import main
+
+sys.exit(main())

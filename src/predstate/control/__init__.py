@@ -1,0 +1,1 @@
+"""From a model or episodes to a policy."""

@@ -1,0 +1,1 @@
+"""Types that every layer shares: episodes, codes, objectives, the rollout loop."""

@@ -1,0 +1,220 @@
+"""Raw columns and rewards to the small integer codes that models count."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from predstate.core.arrays import Bools, Floats, Ints, checked, kernel
+from predstate.core.bins import bin_edges
+from predstate.core.episodes import Episodes
+from predstate.core.schema import UNSEEN, Columns, Schema, row_text
+from predstate.core.stored import Stored
+from predstate.errors import require
+
+MOST_BINS = 12
+
+
+class First(NamedTuple):
+    """What is known before the first action, for a batch of episodes."""
+
+    code: Ints  # observation and context together: indexes a model's starts, or UNSEEN
+    observation: Ints
+    raw: Floats
+    context: Floats  # raw
+
+
+class Step(NamedTuple):
+    """A batch of actions and what followed them. A code of UNSEEN means "not known"."""
+
+    action: Ints
+    observation: Ints
+    reward_code: Ints
+    reward: Floats
+    raw: Floats  # the observation's raw rows
+
+
+class Coded(NamedTuple):
+    """A whole log in an encoder's codes."""
+
+    offsets: Ints
+    first: First
+    steps: Step
+    terminated: Bools  # (episodes,)
+
+
+@dataclass(frozen=True, eq=False)
+class Alphabet(Stored, kind="alphabet"):
+    """A code for each combination of cells seen. An empty cell is a value of its own."""
+
+    columns: Columns
+    edges: tuple[Floats | None, ...]  # the bins of each numeric column
+    rows: Floats  # (codes, columns): a raw row that stands for each code
+
+    def __post_init__(self) -> None:
+        require(len(self.edges) == len(self.columns), "each column needs its bins")
+        checked("the alphabet", self.rows, np.float32, None, len(self.columns))
+
+    @classmethod
+    def fit(cls, columns: Columns, raw: Floats) -> "Alphabet":
+        edges = tuple(
+            None if c.labels is not None or c.bits else bin_edges(x[~np.isnan(x)], MOST_BINS)
+            for c, x in zip(columns, raw.T, strict=True)
+        )
+        _, example = np.unique(cls(columns, edges, raw[:0])._keys(raw), return_index=True)
+        return cls(columns, edges, raw[example])
+
+    @classmethod
+    def of_labels(cls, columns: Columns) -> "Alphabet":
+        """For one labelled column, whose cells are then the codes."""
+        count = len(columns[0].labels or ())
+        return cls(columns, (None,), np.arange(count, dtype=np.float32)[:, None])
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def _keys(self, raw: Floats) -> Ints:
+        keys = np.zeros(len(raw), np.int64)
+        for cells, edges in zip(raw.T, self.edges, strict=True):
+            value = cells if edges is None else np.searchsorted(edges, cells)
+            # Wraps round for many columns, where it is a hash.
+            keys = keys * 0x1000_0000_1B3 + np.where(np.isnan(cells), 1 << 30, value).astype(int)
+        return keys
+
+    @cached_property
+    def _known(self) -> Ints:
+        return self._keys(self.rows)
+
+    def encode(self, raw: Floats) -> Ints:
+        keys = self._keys(raw)
+        codes = np.searchsorted(self._known, keys).clip(max=len(self) - 1)
+        return np.where(self._known[codes] == keys, codes, UNSEEN).astype(np.int32)
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(row_text(self.columns, row) for row in self.rows)
+
+
+@kernel
+def _reward_codes(edges: Floats, action: Ints, reward: Floats) -> Ints:
+    codes = np.empty(len(action), np.int32)
+    for i in range(len(action)):
+        low, high = 0, edges.shape[1]
+        while low < high:
+            middle = (low + high) // 2
+            if edges[action[i], middle] < reward[i]:
+                low = middle + 1
+            else:
+                high = middle
+        codes[i] = low if reward[i] == reward[i] else UNSEEN
+    return codes
+
+
+@dataclass(frozen=True, eq=False)
+class RewardBins(Stored, kind="reward-bins"):
+    """Each action has its own bins. A reward never seen falls in the nearest."""
+
+    edges: Floats  # (actions, bins - 1), padded with infinity
+    means: Floats  # (actions, bins)
+
+    def __post_init__(self) -> None:
+        actions, bins = checked("reward means", self.means, np.float64, None, None).shape
+        checked("reward edges", self.edges, np.float64, actions, bins - 1)
+
+    @classmethod
+    def fit(cls, actions: int, action: Ints, reward: Floats, most: int = MOST_BINS) -> "RewardBins":
+        cuts: Sequence[Floats] = [bin_edges(reward[action == a], most) for a in range(actions)]
+        bins = 1 + max(map(len, cuts))
+        edges = np.full((actions, bins - 1), np.inf)
+        for row, cut in zip(edges, cuts, strict=True):
+            row[: len(cut)] = cut
+        cell = action * bins + _reward_codes(edges, action, reward)
+        count = np.bincount(cell, minlength=actions * bins).clip(1)
+        return cls(edges, (np.bincount(cell, reward, actions * bins) / count).reshape(-1, bins))
+
+    def __len__(self) -> int:
+        return int(self.means.shape[1])
+
+    def encode(self, action: Ints, reward: Floats) -> Ints:
+        return _reward_codes(self.edges, action, reward)
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder(Stored, kind="encoder"):
+    """Every model and policy carries one, and recodes whatever it is given."""
+
+    schema: Schema
+    observations: Alphabet
+    contexts: Alphabet  # has one code when there is no context
+    rewards: RewardBins | None
+
+    def __post_init__(self) -> None:
+        require(len(self.observations) and len(self.contexts), "an alphabet is empty")
+        bins = self.rewards
+        require(bins is None or len(bins.means) == self.n_actions, "reward bins miss an action")
+
+    @classmethod
+    def fit(cls, log: Episodes) -> "Encoder":
+        schema = log.schema
+        given = log.first[~np.isnan(log.first).all(1)]
+        observations = Alphabet.fit(schema.observations, np.concatenate([log.observation, given]))
+        rewards = None
+        if log.reward is not None:
+            rewards = RewardBins.fit(len(schema.actions), log.action, log.reward)
+        return cls(schema, observations, Alphabet.fit(schema.contexts, log.context), rewards)
+
+    @classmethod
+    def of_labels(cls, schema: Schema, rewards: RewardBins | None = None) -> "Encoder":
+        """For a known model: one labelled observation column, and no context."""
+        no_context = Alphabet((), (), np.zeros((1, 0), np.float32))
+        return cls(schema, Alphabet.of_labels(schema.observations), no_context, rewards)
+
+    @property
+    def n_actions(self) -> int:
+        return len(self.schema.actions)
+
+    @property
+    def n_observations(self) -> int:
+        return len(self.observations)
+
+    @property
+    def n_rewards(self) -> int:
+        return 1 if self.rewards is None else len(self.rewards)
+
+    @property
+    def n_firsts(self) -> int:
+        """A first code is `context * (observations + 1) + observation + 1`."""
+        return len(self.contexts) * (self.n_observations + 1)
+
+    def first(self, raw: Floats, context: Floats) -> First:
+        observation = np.where(np.isnan(raw).all(1), UNSEEN, self.observations.encode(raw))
+        segment = self.contexts.encode(context)
+        code = np.where(segment < 0, UNSEEN, segment * (self.n_observations + 1) + observation + 1)
+        return First(code.astype(np.int32), observation.astype(np.int32), raw, context)
+
+    def raw_first(self, code: Ints) -> tuple[Floats, Floats]:
+        """The raw observation and context that each first code stands for."""
+        segment, observation = np.divmod(code, self.n_observations + 1)
+        raw = self.observations.rows[observation - 1]
+        raw[observation == 0] = np.nan
+        return raw, self.contexts.rows[segment]
+
+    def step(self, action: Ints, raw: Floats, reward: Floats | None) -> Step:
+        if reward is None:
+            reward = np.full(len(action), np.nan)
+        if self.rewards is None:
+            code = np.zeros(len(action), np.int32)
+        else:
+            code = self.rewards.encode(action, reward)
+        return Step(action, self.observations.encode(raw), code, reward, raw)
+
+    def encode(self, log: Episodes) -> Coded:
+        log = log.recoded(self.schema)
+        return Coded(
+            log.offsets,
+            self.first(log.first, log.context),
+            self.step(log.action, log.observation, log.reward),
+            np.zeros(len(log), bool) if log.terminated is None else log.terminated,
+        )

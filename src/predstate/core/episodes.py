@@ -1,0 +1,117 @@
+"""A log in memory: flat arrays of raw values, with an offset for each episode."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from predstate.core.arrays import Bools, Floats, Ints, offsets_of, owners, ranges
+from predstate.core.schema import Column, Schema, recode_rows
+from predstate.errors import require
+
+_BY_STEP = ("action", "observation", "reward", "probability", "allowed")
+_BY_EPISODE = ("first", "context", "terminated", "names")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Episodes:
+    """N steps in E non-empty episodes. A step's observation and reward follow its action."""
+
+    schema: Schema
+    offsets: Ints  # (E + 1,) int64
+    action: Ints  # (N,) int32
+    observation: Floats  # (N, observation columns) float32
+    reward: Floats | None  # (N,) float64
+    first: Floats  # (E, observation columns): seen before the first action, or NaN
+    context: Floats  # (E, context columns)
+    terminated: Bools | None = None  # (E,): the process ended; None where nothing says
+    probability: Floats | None = None  # (N,): the logger's chance of the action it took
+    allowed: Bools | None = None  # (N, actions)
+    names: Any = None  # (E,) array: the user's name for each episode
+    unused: tuple[str, ...] = ()  # the file's other columns
+    constants: dict[Column, Floats] = field(default_factory=dict)  # those fixed in an episode: (E,)
+    notes: tuple[str, ...] = ()  # what the reader wants the user to know
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __repr__(self) -> str:
+        return f"<Episodes: {len(self):,} episodes, {self.steps:,} steps>"
+
+    @property
+    def steps(self) -> int:
+        return int(self.offsets[-1])
+
+    @property
+    def lengths(self) -> Ints:
+        return np.diff(self.offsets)
+
+    @property
+    def time(self) -> Ints:
+        """Each step's position in its episode."""
+        return np.arange(self.steps) - self.offsets[owners(self.offsets)]
+
+    @property
+    def ended(self) -> Bools:
+        """Whether the process ended with each step."""
+        ended = np.zeros(self.steps, bool)
+        if self.terminated is not None:
+            ended[self.offsets[1:] - 1] = self.terminated
+        return ended
+
+    @property
+    def observation_before(self) -> Floats:
+        before = np.roll(self.observation, 1, axis=0)
+        before[self.offsets[:-1]] = self.first
+        return before
+
+    def take(self, episodes: Ints | slice, steps: int | None = None) -> "Episodes":
+        """These episodes, each cut off after `steps` steps."""
+        whole = self.lengths[episodes]
+        lengths = whole if steps is None else np.minimum(whole, steps)
+        rows = ranges(self.offsets[:-1][episodes], lengths)
+        parts: dict[str, Any] = {}
+        for names, index in ((_BY_STEP, rows), (_BY_EPISODE, episodes)):
+            parts |= {n: getattr(self, n)[index] for n in names if getattr(self, n) is not None}
+        if self.terminated is not None:
+            parts["terminated"] = parts["terminated"] & (lengths == whole)
+        constants = {column: cells[episodes] for column, cells in self.constants.items()}
+        return replace(self, offsets=offsets_of(lengths), constants=constants, **parts)
+
+    def recoded(self, schema: Schema) -> "Episodes":
+        """The same episodes in another schema's codes."""
+        if schema == self.schema:
+            return self
+        action = schema.action_codes(self.schema.actions)[self.action]
+        unknown = self.schema.actions[self.action[action.argmin()]]
+        require(
+            action.min() >= 0,
+            f"the log has the action {unknown!r}, which is not one of {list(schema.actions)}",
+        )
+        allowed = self.allowed
+        if allowed is not None:
+            source = self.schema.action_codes(schema.actions)
+            allowed = allowed[:, source] & (source >= 0)
+        old, new = self.schema.observations, schema.observations
+        return replace(
+            self,
+            schema=schema,
+            action=action,
+            allowed=allowed,
+            observation=recode_rows(self.observation, old, new),
+            first=recode_rows(self.first, old, new),
+            context=recode_rows(self.context, self.schema.contexts, schema.contexts),
+        )
+
+
+def concatenate(logs: Sequence[Episodes]) -> Episodes:
+    """One log from several of the same schema."""
+    if len(logs) == 1:
+        return logs[0]
+    parts: dict[str, Any] = {}
+    for name in _BY_STEP + _BY_EPISODE:
+        arrays = [getattr(log, name) for log in logs]
+        parts[name] = None if any(a is None for a in arrays) else np.concatenate(arrays)
+    offsets = offsets_of(np.concatenate([log.lengths for log in logs]))
+    return replace(logs[0], offsets=offsets, constants={}, **parts)

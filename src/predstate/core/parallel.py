@@ -1,0 +1,46 @@
+"""One ordered map for threads and for Dask, so that results never depend on either."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from predstate.errors import require
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Tasks must not start tasks of their own: inside one, use `SERIAL`."""
+
+    jobs: int = 1
+    executor: Executor | None = None
+
+    def map(self, function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
+        return list((self.executor.map if self.executor else map)(function, items))
+
+
+SERIAL = Workers()
+
+
+@contextmanager
+def start_workers(jobs: int | None = None) -> Iterator[Workers]:
+    require(jobs is None or jobs >= 1, f"--jobs {jobs}: give 1 or more")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    jobs = jobs or cores or 1
+    # BLAS's own threads would fight ours, and change the order of its sums.
+    with threadpool_limits(1), ThreadPoolExecutor(jobs) as executor:
+        yield Workers(jobs, executor if jobs > 1 else None)
+
+
+def generator(seed: int, *purpose: int | str) -> np.random.Generator:
+    """An independent stream for each purpose, whichever task asks first."""
+    words = [p if isinstance(p, int) else int.from_bytes(p.encode()) for p in purpose]
+    return np.random.default_rng([seed, *words])

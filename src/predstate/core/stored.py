@@ -1,0 +1,56 @@
+"""Dataclasses that turn themselves into JSON and arrays, and back, without pickle."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from predstate.errors import InputError, require
+
+
+class Stored:
+    """Base of every stored kind: `@dataclass class Clock(Stored, kind="clock")`.
+
+    The kind and the field names are the file format. Files come from strangers, so
+    `__post_init__` checks every shape and index that a kernel relies on.
+    """
+
+    kind: ClassVar[str]
+    kinds: ClassVar[dict[str, type["Stored"]]] = {}
+
+    def __init_subclass__(cls, kind: str | None = None) -> None:
+        if kind is not None:
+            cls.kind = kind
+            Stored.kinds[kind] = cls
+
+
+def pack(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
+    """The JSON that describes `value`. Its arrays are added to `arrays`."""
+    if isinstance(value, Stored) and dataclasses.is_dataclass(value):
+        names = [field.name for field in dataclasses.fields(value) if field.init]
+        return {"kind": value.kind, "fields": {n: pack(getattr(value, n), arrays) for n in names}}
+    if isinstance(value, np.ndarray):
+        name = f"array{len(arrays)}"
+        arrays[name] = value
+        return {"array": name}
+    if isinstance(value, tuple | list):
+        return [pack(item, arrays) for item in value]
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise InputError(f"a {type(value).__name__} works in memory but cannot be stored")
+
+
+def unpack(node: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
+    if isinstance(node, list):
+        return tuple(unpack(item, arrays) for item in node)
+    if not isinstance(node, dict):
+        return node
+    if "array" in node:
+        return arrays[node["array"]]
+    require(node["kind"] in Stored.kinds, f"it holds an unknown kind, {node['kind']!r}")
+    fields = {name: unpack(item, arrays) for name, item in node["fields"].items()}
+    return Stored.kinds[node["kind"]](**fields)

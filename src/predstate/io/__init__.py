@@ -1,0 +1,1 @@
+"""Users' files: logs, stored models and policies, other solvers' formats."""

@@ -1,0 +1,53 @@
+"""Models and policies in `.npz` files: a JSON header and plain arrays, never pickle."""
+
+import importlib
+import json
+import pkgutil
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from predstate.core.files import replacing
+from predstate.core.stored import Stored, pack, unpack
+from predstate.errors import InputError, require
+
+FORMAT = 1
+MAX_UNPACKED_BYTES = 4 << 30
+_PACKAGES_WITH_KINDS = ("psr", "pomdp", "policies")
+
+
+def save(thing: Stored, path: str | Path) -> None:
+    """Write a model or a policy."""
+    require(isinstance(thing, Stored), f"save takes a model or a policy, not {type(thing).__name__}")
+    arrays: dict[str, Any] = {}
+    header = {"format": "predstate", "version": FORMAT, **pack(thing, arrays)}
+    arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.savez_compressed(file, **arrays)
+
+
+def load(path: str | Path) -> Any:
+    """Read a model or a policy. Loading runs no code from the file."""
+    require(Path(path).is_file(), f"{path}: no such file. Check the path")
+    for name in _PACKAGES_WITH_KINDS:
+        package = importlib.import_module(f"predstate.{name}")
+        for module in pkgutil.iter_modules(package.__path__):
+            importlib.import_module(f"{package.__name__}.{module.name}")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        require(size <= MAX_UNPACKED_BYTES, f"it unpacks to over {MAX_UNPACKED_BYTES >> 30} GB")
+        with np.load(path, allow_pickle=False) as arrays:
+            header = json.loads(arrays["header"].tobytes())
+            if header["version"] <= FORMAT:
+                return unpack(header, arrays)
+    except Exception as error:  # a damaged file can fail in any layer: zip, JSON, a kind's checks
+        raise InputError(
+            f"{path} is damaged, or is not a predstate file ({error}). Write it again"
+        ) from error
+    raise InputError(
+        f"{path} has format version {header['version']}, newer than this release's {FORMAT}. "
+        "Upgrade predstate"
+    )

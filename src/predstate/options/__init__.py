@@ -1,0 +1,1 @@
+"""Users' settings as plain dataclasses. Nothing heavy is imported, so --help stays instant."""

@@ -1,0 +1,8 @@
+"""Settings of TPSR and CPSR."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpectralOptions:
+    pass

@@ -1,0 +1,1 @@
+"""A policy is trackers, which remember, and a rule, which chooses."""

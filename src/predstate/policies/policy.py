@@ -1,0 +1,87 @@
+"""A policy: trackers that remember and a rule that chooses, for a batch of episodes."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from predstate.core.arrays import Bools, Floats, Ints, normalised
+from predstate.core.encoder import Encoder
+from predstate.core.episodes import Episodes
+from predstate.core.objective import Objective
+from predstate.core.rollout import Memory
+from predstate.core.schema import Schema
+from predstate.core.stored import Stored
+from predstate.errors import require
+from predstate.policies.agent import Agent
+from predstate.policies.trackers import Predictive, Tracker
+from predstate.psr.interface import PSR
+
+
+class Rule(Stored, ABC):
+    @abstractmethod
+    def probabilities(self, memory: Memory, allowed: Bools | None) -> Floats:
+        """(batch, actions); 0 where an action is not allowed."""
+
+    def values(self, memory: Memory) -> Floats | None:
+        """(batch, actions): what each action is expected to earn, if the rule knows."""
+        return None
+
+
+def greedy(values: Floats, allowed: Bools | None) -> Floats:
+    """All probability on each row's best allowed action."""
+    if allowed is not None:
+        values = np.where(allowed, np.nan_to_num(values), -np.inf)
+    return (np.arange(values.shape[1]) == values.argmax(1)[:, None]).astype(float)
+
+
+def restricted(chances: Floats, allowed: Bools | None) -> Floats:
+    """Probabilities over the allowed actions alone; uniform where none of them had any."""
+    return chances if allowed is None else normalised((chances + 1e-300) * allowed)
+
+
+@dataclass(eq=False, repr=False)
+class Policy(Stored, kind="policy"):
+    encoder: Encoder
+    trackers: tuple[Tracker, ...]  # at least one: it carries the batch's size
+    rule: Rule
+    objective: Objective | None = None
+
+    def __post_init__(self) -> None:
+        tracks = self.trackers and all(isinstance(t, Tracker) for t in self.trackers)
+        require(tracks and isinstance(self.rule, Rule), "a policy needs trackers and a rule")
+        require(isinstance(self.objective, Objective | None), "malformed objective")
+
+    def __repr__(self) -> str:
+        return f"<Policy: {type(self.rule).__name__} over {list(self.schema.actions)}>"
+
+    @property
+    def schema(self) -> Schema:
+        return self.encoder.schema
+
+    @property
+    def model(self) -> PSR | None:
+        """The model whose state it tracks, if any."""
+        return next((t.model for t in self.trackers if isinstance(t, Predictive)), None)
+
+    def start(self, observation: Floats, context: Floats) -> Memory:
+        first = self.encoder.first(observation, context)
+        return tuple(tracker.start(first) for tracker in self.trackers)
+
+    def probabilities(self, memory: Memory, allowed: Bools | None = None) -> Floats:
+        return self.rule.probabilities(memory, allowed)
+
+    def update(self, memory: Memory, action: Ints, observation: Floats, reward: Floats) -> Memory:
+        step = self.encoder.step(action, observation, reward)
+        return tuple(t.update(state, step) for t, state in zip(self.trackers, memory, strict=True))
+
+    def replay(self, log: Episodes) -> tuple[Memory, Memory]:
+        """The memory before each step of a log, and after each episode's last."""
+        coded = self.encoder.encode(log)
+        before, last = zip(*(tracker.replay(coded) for tracker in self.trackers), strict=True)
+        return before, last
+
+    def agent(self, seed: int = 0, context: Any = None, observation: Any = None) -> Agent:
+        """Run one episode with the user's own labels."""
+        return Agent(self, seed, context, observation)

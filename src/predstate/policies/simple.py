@@ -1,0 +1,58 @@
+"""Policies that need no learning: random, constant, and exploration around another."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from predstate.core.arrays import Bools, Floats, checked
+from predstate.core.encoder import Alphabet, Encoder
+from predstate.core.rollout import Memory
+from predstate.core.schema import Schema
+from predstate.errors import require
+from predstate.policies.policy import Policy, Rule, restricted
+from predstate.policies.trackers import Clock
+
+
+@dataclass(eq=False)
+class Blind(Rule, kind="blind"):
+    """The same chances at every step."""
+
+    chances: Floats
+
+    def __post_init__(self) -> None:
+        self.chances = checked("the chances", self.chances, np.float64, None)
+
+    def probabilities(self, memory: Memory, allowed: Bools | None) -> Floats:
+        return restricted(np.tile(self.chances, (len(memory[0]), 1)), allowed)
+
+
+@dataclass(eq=False)
+class Exploring(Rule, kind="exploring"):
+    """Another rule, but a uniformly random action with probability `epsilon`."""
+
+    rule: Rule
+    epsilon: float
+
+    def probabilities(self, memory: Memory, allowed: Bools | None) -> Floats:
+        chances = self.rule.probabilities(memory, allowed)
+        uniform = restricted(np.full(chances.shape, 1 / chances.shape[1]), allowed)
+        return (1 - self.epsilon) * chances + self.epsilon * uniform
+
+
+def _blind(schema: Schema, chances: Floats) -> Policy:
+    nothing = Alphabet((), (), np.zeros((1, 0), np.float32))
+    encoder = Encoder(Schema(schema.actions, ()), nothing, nothing, None)
+    return Policy(encoder, (Clock(),), Blind(chances))
+
+
+def random_policy(schema: Schema) -> Policy:
+    return _blind(schema, np.full(len(schema.actions), 1 / len(schema.actions)))
+
+
+def constant_policy(schema: Schema, action: str) -> Policy:
+    require(action in schema.actions, f"always:{action}: choose one of {list(schema.actions)}")
+    return _blind(schema, np.array([float(label == action) for label in schema.actions]))
+
+
+def exploring(policy: Policy, epsilon: float) -> Policy:
+    return replace(policy, rule=Exploring(policy.rule, epsilon))

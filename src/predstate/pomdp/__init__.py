@@ -1,0 +1,1 @@
+"""Models with sparse non-negative factors, known or learned."""

@@ -1,0 +1,120 @@
+"""The two sparse factors of a POMDP, and the form in which filters and planners read them.
+
+A step goes from a state to an *arrival*, which then emits an observation. Usually an arrival is
+an action and a next state. It is split further where the observation depends on more than that.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from predstate.core.arrays import Bools, Floats, Ints, checked, indices, offsets_of, owners, ranges
+from predstate.core.encoder import RewardBins
+from predstate.core.stored import Stored
+from predstate.errors import require
+
+
+@dataclass(eq=False)
+class Factor(Stored, kind="factor"):
+    """Compressed sparse rows of probabilities. Each entry adds its part to the step's reward."""
+
+    offsets: Ints
+    column: Ints
+    probability: Floats
+    reward: Floats
+
+    def __post_init__(self) -> None:
+        self.offsets = checked("a factor's offsets", self.offsets, np.int64, None)
+        filled = len(self.offsets) > 1 and self.offsets[0] == 0 and np.diff(self.offsets).min() > 0
+        require(filled, "a row of probabilities is empty")
+        size = int(self.offsets[-1])
+        self.column = indices("a factor", self.column, 2**31 - 1, size)
+        self.probability = checked("probabilities", self.probability, np.float64, size)
+        self.reward = checked("rewards", self.reward, np.float64, size)
+        sums = np.add.reduceat(self.probability, self.offsets[:-1])
+        valid = self.probability.min() >= 0 and np.abs(sums - 1).max() < 1e-6
+        require(valid, "a row of probabilities is negative or does not sum to 1")
+        require(np.isfinite(self.reward).all(), "a reward is not finite")
+
+    @classmethod
+    def of_entries(
+        cls, rows: int, row: Ints, column: Ints, weight: Floats, reward: Floats | None = None
+    ) -> "Factor":
+        """From entries in any order. Each row's weights are scaled to sum to 1."""
+        order = np.lexsort((column, row))
+        order = order[weight[order] > 0]
+        row, weight = row[order], weight[order]
+        return cls(
+            offsets_of(np.bincount(row, minlength=rows)),
+            column[order],
+            weight / np.bincount(row, weight, rows)[row],
+            np.zeros(len(row)) if reward is None else reward[order],
+        )
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def row(self) -> Ints:
+        return owners(self.offsets)
+
+
+class Operators(NamedTuple):
+    """P(event, next | state, action) = sum over arrivals m that lead to next of move x emit.
+
+    An event is `observation * reward_codes + reward code`, ascending within an arrival.
+    """
+
+    move_offsets: Ints  # (actions * states + 1,), row `action * states + state`
+    move_arrival: Ints
+    move_probability: Floats
+    arrival_offsets: Ints  # (actions + 1,): arrivals are grouped by action
+    target: Ints  # (arrivals,): the next state
+    ends: Bools  # (arrivals,): the episode ends here, and nothing more is earned
+    emit_offsets: Ints  # (arrivals + 1,)
+    emit_event: Ints
+    emit_probability: Floats
+    reward: Floats  # (actions, states), expected
+    reward_codes: int  # 1 when rewards are not seen
+
+
+def operators(
+    states: int, move: Factor, target: Ints, ends: Bools, emit: Factor, bins: RewardBins | None
+) -> Operators:
+    """Split the arrivals by action, and by reward if `bins` says that rewards are seen."""
+    row, actions = move.row, len(move) // states
+    action = (row // states).astype(np.int32)
+    late = np.bincount(emit.row, emit.probability * emit.reward)
+    reward = np.bincount(row, move.probability * (move.reward + late[move.column]))
+
+    kind = np.zeros(len(row), np.int64)
+    if bins is not None and emit.reward.any():
+        kind = np.unique(move.reward, return_inverse=True)[1]
+    elif bins is not None:
+        kind = bins.encode(action, move.reward)
+    key = (action.astype(np.int64) * (kind.max() + 1) + kind) * len(emit) + move.column
+    _, example, arrival = np.unique(key, return_index=True, return_inverse=True)
+
+    source = move.column[example]
+    lengths = np.diff(emit.offsets)[source]
+    entry = ranges(emit.offsets[source], lengths)
+    event, codes = emit.column[entry].astype(np.int64), 1
+    if bins is not None:
+        paid = np.repeat(move.reward[example], lengths) + emit.reward[entry]
+        codes = len(bins)
+        event = event * codes + bins.encode(np.repeat(action[example], lengths), paid)
+    order = np.lexsort((event, np.repeat(np.arange(len(source)), lengths)))
+    return Operators(
+        move.offsets,
+        arrival.astype(np.int32),
+        move.probability,
+        offsets_of(np.bincount(action[example], minlength=actions)),
+        target[source],
+        ends[source],
+        offsets_of(lengths),
+        event[order],
+        emit.probability[entry[order]],
+        reward.reshape(actions, states),
+        codes,
+    )

@@ -1,0 +1,140 @@
+"""A model with hidden states and non-negative factors: the kind that is safe to plan in."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from predstate.core.arrays import Bools, Floats, Ints, checked, draw, indices
+from predstate.core.encoder import Encoder, Step
+from predstate.core.objective import Objective
+from predstate.core.rollout import Environment, Outcome, Reset
+from predstate.errors import require
+from predstate.pomdp import kernels
+from predstate.pomdp.factors import Factor, Operators, operators
+from predstate.psr.interface import PSR, Filtered
+
+
+@dataclass(eq=False, repr=False)
+class POMDP(PSR, kind="pomdp"):
+    """Its predictive state is the belief. `pomdp.factors` explains arrivals."""
+
+    encoder: Encoder
+    states: tuple[str, ...]
+    firsts: Ints  # (starts,): ascending first codes; a model with one start has just 0
+    first_weights: Floats  # (starts,): how often each begins an episode
+    starts: Floats  # (starts, states): the belief after each
+    move: Factor  # rows `action * states + state`, columns arrivals
+    target: Ints  # (arrivals,): the next state
+    ends: Bools  # (arrivals,)
+    emit: Factor  # rows arrivals, columns observations
+    see_rewards: bool = True
+    objective: Objective | None = None  # what a file, or the log learned from, suggests
+    surprise: float = 0.0  # the chance kept for events that the factors rule out
+    noise: Floats | None = None  # (actions, reward codes, draws): rewards' spread about their means
+
+    def __post_init__(self) -> None:
+        encoder, size, arrivals = self.encoder, len(self.states), len(self.emit)
+        require(len(self.move) == encoder.n_actions * size, "the transitions miss a row")
+        indices("the transitions", self.move.column, arrivals, None)
+        indices("the observations", self.emit.column, encoder.n_observations, None)
+        self.target = indices("the arrivals", self.target, size, arrivals)
+        self.ends = checked("the endings", self.ends, bool, arrivals)
+        self.firsts = indices("the first codes", self.firsts, encoder.n_firsts, None)
+        count = len(self.firsts)
+        self.first_weights = checked("the starts' weights", self.first_weights, np.float64, count)
+        self.starts = checked("the starts", self.starts, np.float64, count, size)
+        for rows in (self.first_weights, self.starts):
+            valid = rows.size and rows.min() >= 0 and np.abs(rows.sum(-1) - 1).max() < 1e-6
+            require(valid, "the start is negative or does not sum to 1")
+        require(0 <= self.surprise < 1, "the chance of a surprise must be from 0 to 1")
+        require(isinstance(self.objective, Objective | None), "malformed objective")
+        if self.noise is not None:
+            shape = encoder.n_actions, encoder.n_rewards, None
+            self.noise = checked("the rewards' spread", self.noise, np.float64, *shape)
+            require(self.noise.size and np.isfinite(self.noise).all(), "malformed reward spread")
+
+    def __repr__(self) -> str:
+        encoder = self.encoder
+        sizes = f"{encoder.n_actions} actions, {encoder.n_observations} observations"
+        return f"<POMDP: {self.rank} states, {sizes}>"
+
+    @property
+    def rank(self) -> int:
+        return len(self.states)
+
+    @cached_property
+    def operators(self) -> Operators:
+        bins = self.encoder.rewards if self.see_rewards else None
+        return operators(self.rank, self.move, self.target, self.ends, self.emit, bins)
+
+    @cached_property
+    def average_start(self) -> Floats:
+        return self.first_weights @ self.starts
+
+    @cached_property
+    def _possible(self) -> Bools:
+        """(actions, reward codes, [goes on, ends]): what a surprise may bring."""
+        bins = self.encoder.rewards
+        possible = np.ones((self.encoder.n_actions, self.operators.reward_codes, 2), bool)
+        if bins is not None and self.see_rewards:
+            possible[:, 1:] = np.isfinite(bins.edges)[:, :, None]
+        possible[:, :, 1] &= self.ends.any()
+        return possible
+
+    @cached_property
+    def _floor(self) -> Floats:
+        return self.surprise / (self.encoder.n_observations * self._possible.sum((1, 2)))
+
+    def start(self, first: Ints) -> Floats:
+        row = np.searchsorted(self.firsts, first).clip(max=len(self.firsts) - 1)
+        return np.where((self.firsts[row] == first)[:, None], self.starts[row], self.average_start)
+
+    def filter(
+        self, state: Floats, offsets: Ints, steps: Step, terminated: Bools, keep: bool = False
+    ) -> Filtered:
+        codes = steps.action, steps.observation, steps.reward_code
+        return Filtered(
+            *kernels.filter_episodes(
+                self.operators, self.surprise, self._floor, state, offsets, *codes, terminated, keep
+            )
+        )
+
+    def outcomes(self, state: Floats, action: Ints) -> Floats:
+        shape = self.encoder.n_observations, self.operators.reward_codes
+        chances = kernels.predict_events(self.operators, state, action, shape[0] * shape[1])
+        floor = (self._floor[:, None, None] * self._possible)[action, None]
+        return (1 - self.surprise) * chances.reshape(len(state), *shape, 2) + floor
+
+    def expected_rewards(self, state: Floats) -> Floats:
+        return state @ self.operators.reward.T
+
+    def environment(self) -> "Simulator":
+        return Simulator(self)
+
+
+class Simulator(Environment):
+    """Samples a POMDP's hidden states."""
+
+    def __init__(self, model: POMDP) -> None:
+        self.model, self.schema, self.objective = model, model.encoder.schema, model.objective
+        self.batch = max(16, min(self.batch, (1 << 23) // model.rank))
+
+    def reset(self, episodes: int, rng: np.random.Generator) -> Reset:
+        model = self.model
+        row = rng.choice(len(model.firsts), episodes, p=model.first_weights)
+        return Reset(draw(model.starts[row], rng), *model.encoder.raw_first(model.firsts[row]))
+
+    def step(self, hidden: Ints, action: Ints, rng: np.random.Generator) -> Outcome:
+        model, move, emit = self.model, self.model.move, self.model.emit
+        level = rng.random((2, len(action)))
+        row = (action * model.rank + hidden).astype(np.int32)
+        moved = kernels.sample_entries(move.offsets, move.probability, row, level[0])
+        arrival = move.column[moved]
+        emitted = kernels.sample_entries(emit.offsets, emit.probability, arrival, level[1])
+        reward = move.reward[moved] + emit.reward[emitted]
+        if model.noise is not None and model.encoder.rewards is not None:
+            code = model.encoder.rewards.encode(action, reward)
+            reward += model.noise[action, code, rng.integers(model.noise.shape[2], size=len(code))]
+        seen = model.encoder.observations.rows[emit.column[emitted]]
+        return Outcome(model.target[arrival], seen, reward, model.ends[arrival])

@@ -1,0 +1,1 @@
+"""The interface of a model, and models with signed linear operators."""

@@ -1,0 +1,48 @@
+"""One training job: what every way of finding a policy is handed."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from predstate.core.episodes import Episodes
+from predstate.core.objective import Objective
+from predstate.core.parallel import Workers
+from predstate.core.returns import Interval
+from predstate.core.rollout import Environment
+from predstate.learning.fit import Fit
+from predstate.learning.search import near_best_fits
+from predstate.options.settings import Settings
+from predstate.pomdp.model import POMDP
+from predstate.psr.interface import PSR
+from predstate.training.models import MODELS
+
+
+class Progress(NamedTuple):
+    """A point of the learning curve."""
+
+    episodes: int  # sampled so far
+    steps: int
+    value: Interval
+    length: float  # mean steps an episode
+
+
+@dataclass(eq=False)
+class Job:
+    log: Episodes  # everything sampled or read so far
+    objective: Objective
+    settings: Settings
+    workers: Workers
+    world: Environment | None = None  # to be sampled, never read
+    known: POMDP | None = None  # the world's own model: only with --model exact
+    curve: list[Progress] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @cached_property
+    def fits(self) -> list[Fit]:
+        """The likelihood-fitted models that the log cannot tell apart, the preferred one first."""
+        return near_best_fits(self.log, self.settings.task.seed, self.workers)
+
+    @cached_property
+    def model(self) -> PSR | None:
+        """The model that --model names; None for the memoryless baseline."""
+        return MODELS[self.settings.task.model](self)

@@ -1,0 +1,48 @@
+"""What training finds."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from predstate.core.episodes import Episodes
+from predstate.core.objective import Objective
+from predstate.core.returns import Interval, Returns
+from predstate.options.settings import Settings
+from predstate.policies.policy import Policy
+from predstate.pomdp.model import POMDP
+from predstate.psr.interface import PSR
+from predstate.training.job import Progress
+
+
+@dataclass(eq=False, repr=False)
+class Result:
+    model: PSR | None  # None for --model none
+    policy: Policy
+    objective: Objective
+    value: Interval  # the policy's real mean return
+    baseline: Interval  # the logger's, under the same objective and starts
+    gain: Interval
+    returns: Returns
+    baseline_returns: Returns
+    measured: bool  # on fresh episodes, rather than estimated from the log
+    log: Episodes
+    settings: Settings
+    judge: POMDP | None = None  # the valid model in which any agent is simulated; None if too large
+    logger: Policy | None = None  # the fitted model of the logger's choices
+    advice: str = ""  # what to record next, when no gain is shown
+    checks: Any = None
+    by_context: dict[str, dict[str, Interval]] = field(default_factory=dict)  # value, baseline, gain
+    frontier: list[tuple[float, Returns]] = field(default_factory=list)  # each CVaR level's returns
+    curve: list[Progress] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "value": asdict(self.value),
+            "returns": self.returns.summary(),
+            "baseline": asdict(self.baseline),
+            "gain": asdict(self.gain),
+            "objective": self.objective.summary(),
+            "rank": 0 if self.model is None else self.model.rank,
+            "steps": self.log.steps,
+            "warnings": self.warnings,
+        }

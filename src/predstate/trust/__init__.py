@@ -1,0 +1,1 @@
+"""What a policy is really worth, and how far the model can be believed."""
