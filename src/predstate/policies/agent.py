@@ -1,27 +1,184 @@
-"""A policy in service: one episode, in the user's own labels."""
+"""A policy in service, in the user's own labels: one episode, or many at once."""
 
-from typing import TYPE_CHECKING, Any
+import hashlib
+import json
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from predstate.core.arrays import draw
-from predstate.core.schema import parse_row
+from predstate.core.arrays import Bools, Floats, Ints, draw
+from predstate.core.encoder import Encoder, Step
+from predstate.core.rollout import Memory
+from predstate.core.schema import Schema
+from predstate.core.stored import pack
+from predstate.errors import InputError, require
+from predstate.policies.explain import Explanation, explain
+from predstate.policies.given import action_code, allowed_mask, raw_row, raw_rows, reward_values
 
 if TYPE_CHECKING:
     from predstate.policies.policy import Policy
 
+_NO_ACTION = (
+    "observe() needs an action before it: call act() first, or give action=. "
+    "What is seen before the first action goes to agent(observation=...)"
+)
 
-class Agent:
+
+class _Resumable:
+    """What one episode and a batch share: a memory that can be taken out and put back."""
+
+    def __init__(self, policy: "Policy", seed: int, observation: Floats, context: Floats) -> None:
+        self.policy = policy
+        self.memory = policy.start(observation, context)
+        self._rng = np.random.default_rng(seed)
+        self._pending: Any = None  # the code of the action that awaits its observation
+
+    def state(self) -> dict[str, Any]:
+        """Everything remembered so far, as plain JSON values, for `resume`."""
+        return {
+            "memory": [np.where(np.isnan(m), None, m).tolist() for m in self.memory],  # type: ignore[call-overload]
+            "pending": np.asarray(self._pending).tolist(),
+            # As text, since most JSON readers would round its 128-bit integers.
+            "random": json.dumps(self._rng.bit_generator.state),
+            "check": self._checksum(self.memory, self._pending),
+        }
+
+    def resume(self, state: Mapping[str, Any]) -> Self:
+        """Carry on from a `state()` of the same policy, taken in any process."""
+        try:
+            parts = zip(state["memory"], self.memory, strict=True)
+            memory = tuple(np.array(saved, fresh.dtype) for saved, fresh in parts)
+            fits = [part.shape for part in memory] == [part.shape for part in self.memory]
+            if not fits or state["check"] != self._checksum(memory, state["pending"]):
+                raise ValueError("it does not match")
+            self._rng.bit_generator.state = json.loads(state["random"])
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
+            raise InputError(
+                "this state is damaged, or comes from another policy or number of episodes. "
+                "Resume with the policy that saved it, or replay the episode through observe()"
+            ) from error
+        self.memory, self._pending = memory, state["pending"]
+        return self
+
+    def _checksum(self, memory: Memory, pending: Any) -> str:
+        """Ties a memory to the trackers that give it meaning."""
+        arrays: dict[str, NDArray[Any]] = {}
+        trackers = pack((self.policy.encoder, self.policy.trackers), arrays)
+        # Adding 0 turns -0.0, which some JSON writers drop, into 0.0.
+        content = [trackers, [(m + 0).tolist() for m in memory], np.asarray(pending).tolist()]
+        digest = hashlib.sha256(json.dumps(content).encode())
+        for array in arrays.values():
+            digest.update(array.tobytes())
+        return digest.hexdigest()[:16]
+
+
+class Agent(_Resumable):
+    """One episode: `act`, then `observe` what followed."""
+
     def __init__(self, policy: "Policy", seed: int, context: Any, observation: Any) -> None:
-        self.policy, self.rng, schema = policy, np.random.default_rng(seed), policy.schema
-        first = parse_row(schema.observations, observation)
-        self.memory = policy.start(first, parse_row(schema.contexts, context))
+        schema = policy.schema
+        first = raw_row(schema.observations, observation)
+        super().__init__(policy, seed, first, raw_row(schema.contexts, context))
 
-    def act(self) -> str:
-        self.action = draw(self.policy.probabilities(self.memory), self.rng)
-        return self.policy.schema.actions[self.action[0]]
+    def act(self, allowed: Iterable[Any] | None = None) -> str:
+        """The next action. `allowed` lists the labels on offer, or is a Boolean mask."""
+        actions = self.policy.encoder.schema.actions
+        chances = self.policy.probabilities(self.memory, self._mask(allowed))
+        row = chances.tolist()[0]
+        self._pending = row.index(1.0) if 1.0 in row else int(draw(chances, self._rng)[0])
+        return actions[self._pending]
 
-    def observe(self, observation: Any, reward: float | None = None) -> None:
-        seen = parse_row(self.policy.schema.observations, observation)
-        paid = np.array([np.nan if reward is None else reward], float)
-        self.memory = self.policy.update(self.memory, self.action, seen, paid)
+    def observe(self, observation: Any, reward: float | None = None, action: Any = None) -> None:
+        """Take in what followed. `action` says that another than the one advised was taken.
+
+        Several columns come as a sequence, or as a mapping by name. None is "not observed".
+        """
+        policy = self.policy
+        taken = self._pending if action is None else action_code(policy.schema, action)
+        require(taken is not None, _NO_ACTION)
+        repeats = isinstance(observation, str | int | np.integer | None)
+        repeats = repeats and not isinstance(reward, np.ndarray)
+        step = (_remembered_step if repeats else _step)(policy.encoder, taken, observation, reward)
+        self.memory = tuple(
+            [t.update(m, step) for t, m in zip(policy.trackers, self.memory, strict=True)]
+        )
+        self._pending = None
+
+    def explain(self, allowed: Iterable[Any] | None = None) -> Explanation:
+        """Each action's value, and what it is expected to bring next. Changes nothing."""
+        return explain(self.policy, self.memory, self._mask(allowed))
+
+    def _mask(self, allowed: Iterable[Any] | None) -> Bools | None:
+        return None if allowed is None else allowed_mask(self.policy.schema, allowed)[None]
+
+
+def _step(encoder: Encoder, action: int, observation: Any, reward: Any) -> Step:
+    raw = raw_row(encoder.schema.observations, observation)
+    return encoder.step(np.array([action], np.int32), raw, reward_values([reward]))
+
+
+# Coding a label costs more than the update that follows, and most steps repeat an earlier one.
+_remembered_step = lru_cache(maxsize=4096, typed=True)(_step)
+
+
+class Agents(_Resumable):
+    """Many episodes that step together. Every argument has an entry for each episode."""
+
+    def __init__(
+        self, policy: "Policy", count: int, seed: int, context: Any, observation: Any
+    ) -> None:
+        require(count >= 1, f"agents({count}): give 1 or more episodes")
+        self.count = count
+        super().__init__(policy, seed, *_beginnings(policy.schema, count, context, observation))
+
+    def act(self, allowed: Sequence[Iterable[Any]] | Bools | None = None) -> list[str]:
+        """The next action of each episode."""
+        schema, mask = self.policy.schema, None
+        if allowed is not None:
+            mask = np.array([allowed_mask(schema, row) for row in self._each("allowed", allowed)])
+        self._pending = draw(self.policy.probabilities(self.memory, mask), self._rng).tolist()
+        return [schema.actions[code] for code in self._pending]
+
+    def observe(self, observation: Any, reward: Any = None, action: Any = None) -> None:
+        """Take in what followed. Several columns come as rows, or as a frame or mapping."""
+        schema, taken = self.policy.schema, self._pending
+        if action is not None:
+            taken = [action_code(schema, label) for label in self._each("action", action)]
+        require(taken is not None, _NO_ACTION)
+        paid = reward_values(
+            self._each("reward", [math.nan] * self.count if reward is None else reward)
+        )
+        raw = raw_rows(schema.observations, observation, self.count)
+        self.memory = self.policy.update(self.memory, np.array(taken, np.int32), raw, paid)
+        self._pending = None
+
+    def restart(self, episodes: Ints | Bools, context: Any = None, observation: Any = None) -> None:
+        """Begin new episodes in these places, given as indices or as a Boolean mask."""
+        places = np.arange(self.count)[episodes] if len(episodes) else ()
+        if len(places):
+            first = _beginnings(self.policy.schema, len(places), context, observation)
+            self.memory = tuple(part.copy() for part in self.memory)
+            for part, fresh in zip(self.memory, self.policy.start(*first), strict=True):
+                part[places] = fresh
+
+    def explain(self, episode: int) -> Explanation:
+        """As `Agent.explain`, for the episode in this place."""
+        return explain(self.policy, tuple(part[[episode]] for part in self.memory), None)
+
+    def _each(self, name: str, values: Any) -> Any:
+        fits = np.iterable(values) and not isinstance(values, str) and len(values) == self.count  # type: ignore[arg-type]
+        require(fits, f"{name}= needs an entry for each of the {self.count} episodes")
+        return values
+
+
+def _beginnings(
+    schema: Schema, count: int, context: Any, observation: Any
+) -> tuple[Floats, Floats]:
+    return (
+        raw_rows(schema.observations, observation, count),
+        raw_rows(schema.contexts, context, count),
+    )

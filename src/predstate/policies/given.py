@@ -1,0 +1,99 @@
+"""What users hand to an agent, as raw rows, codes and masks."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from predstate.core.arrays import Bools, Floats
+from predstate.core.schema import Columns, Schema, parse_row
+from predstate.errors import InputError, require
+
+
+def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """The single values inside nested mappings and sequences, named like `arm.joints.0`."""
+    if isinstance(value, np.ndarray):
+        value = value.ravel().tolist() if value.ndim else value.item()
+    if isinstance(value, Mapping | tuple | list):
+        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from leaves(item, f"{path}.{key}" if path else str(key))
+    else:
+        yield path, value
+
+
+def raw_row(columns: Columns, value: Any) -> Floats:
+    """(1, columns) from one value, or from sequences and mappings nested as Gymnasium nests them."""
+    if not columns:  # the policy pays no heed to it
+        return np.empty((1, 0), np.float32)
+    if isinstance(value, Mapping | tuple | list | np.ndarray):
+        named = dict(leaves(value))
+        by_name = any(column.name in named for column in columns)
+        if isinstance(value, Mapping) and named and not by_name:
+            names = [column.name for column in columns]
+            raise InputError(f"{value!r} has none of the columns {names}: use those as its keys")
+        value = named if by_name and _has_keys(value) else list(named.values()) or None
+    return parse_row(columns, value)
+
+
+def _has_keys(value: Any) -> bool:
+    return isinstance(value, Mapping) or (
+        isinstance(value, tuple | list) and any(map(_has_keys, value))
+    )
+
+
+def raw_rows(columns: Columns, values: Any, count: int) -> Floats:
+    """(count, columns) from a value for each episode, or from a frame or mapping of columns."""
+    rows = np.full((count, len(columns)), np.nan, np.float32)
+    if values is None or not columns:
+        return rows
+    names = [column.name for column in columns]
+    wrong = f"give {names} for each of the {count} episodes"
+    require(np.iterable(values) and not isinstance(values, str), wrong)
+    if isinstance(values, Mapping) or hasattr(values, "columns"):
+        table = [values[name] if name in values else None for name in names]  # noqa: SIM401
+        require(any(cells is not None for cells in table), wrong)
+    elif (
+        isinstance(next(iter(values), None), Mapping | tuple | list | np.ndarray) or len(names) > 1
+    ):
+        require(len(values) == count, wrong)
+        return np.concatenate([raw_row(columns, value) for value in values])
+    else:
+        table = [values]
+    for i, (column, cells) in enumerate(zip(columns, table, strict=True)):
+        if cells is not None:
+            require(len(cells) == count, wrong)
+            rows[:, i] = [column.parse(cell) for cell in cells]
+    return rows
+
+
+def reward_values(rewards: Iterable[Any]) -> Floats:
+    """NaN, "not observed", stands for a reward that is None or not finite."""
+    try:
+        values = np.array(list(rewards), float).ravel()
+    except (TypeError, ValueError) as error:
+        raise InputError(f"a reward must be a number or None ({error})") from error
+    values[np.isinf(values)] = np.nan
+    return values
+
+
+def action_code(schema: Schema, label: Any) -> int:
+    if str(label) not in schema.actions:
+        raise InputError(f"the action {label!r} is not one of the policy's, {list(schema.actions)}")
+    return schema.actions.index(str(label))
+
+
+def allowed_mask(schema: Schema, allowed: Iterable[Any]) -> Bools:
+    """From labels, among which those that the policy does not know are ignored, or from a mask."""
+    offered = [allowed] if isinstance(allowed, str) else list(allowed)
+    labels = set(map(str, offered))
+    flags = all(isinstance(item, bool | np.bool_) for item in offered)
+    if flags and len(offered) == len(schema.actions) and not labels <= set(schema.actions):
+        mask = np.array(offered)
+    else:
+        mask = np.array([label in labels for label in schema.actions])
+    if not mask.any():
+        raise InputError(
+            f"allowed={offered!r} leaves none of the policy's actions, {list(schema.actions)}: "
+            "allow at least one of them"
+        )
+    return mask

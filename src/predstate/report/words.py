@@ -1,0 +1,105 @@
+"""A result in plain words, for the terminal and for the top of the page."""
+
+import math
+
+from predstate.core.returns import Interval
+from predstate.training.result import Result
+
+TAIL = 0.1  # the share of episodes that "the bad tail" means, unless --risk names another
+_MOST_CONTEXTS = 12
+
+
+def number(value: float, precision: float | None = None) -> str:
+    """With two digits of `precision`, such as an interval's width, or else three of its own."""
+    scale = max(precision or abs(value) / 10, abs(value) / 1e4)
+    if not 1e-7 < scale < 1e10:
+        return f"{value:z.3g}"
+    text = f"{value:z,.{max(0, 1 - math.floor(math.log10(scale)))}f}"
+    return text.rstrip("0").rstrip(".") if "." in text and not precision else text
+
+
+def estimate(interval: Interval) -> str:
+    return number(interval.mean, interval.high - interval.low)
+
+
+def span(interval: Interval) -> str:
+    width = interval.high - interval.low
+    return f"{number(interval.low, width)} to {number(interval.high, width)}"
+
+
+def percent(share: float) -> str:
+    """Never rounds the possible to 0%, or the uncertain to 100%."""
+    if 1e-9 < share < 0.005:
+        return "<1%"
+    return ">99%" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def gain_shown(result: Result) -> bool:
+    return result.gain.low > 0
+
+
+def tail_level(result: Result) -> float:
+    return TAIL if result.objective.risk == 1 else result.objective.risk
+
+
+def verdict(result: Result) -> str:
+    on_average = "" if result.objective.risk == 1 else " on average"
+    if gain_shown(result):
+        return f"The new policy beats the logged behaviour{on_average}."
+    return f"No gain over the logged behaviour can be shown{on_average}."
+
+
+def objective_sentence(result: Result) -> str:
+    return f"The aim is to maximise {result.objective.describe()}."
+
+
+def evidence_sentence(result: Result) -> str:
+    log = result.log
+    data = f"{counted(log.steps, 'step')} in {counted(len(log), 'episode')}"
+    source = "measured on fresh episodes" if result.measured else "estimated from that data"
+    return f"Learned from {data}. The policy's return is {source}."
+
+
+def tail_sentence(result: Result) -> str:
+    level = tail_level(result)
+    ours, theirs = result.returns.cvar(level), result.baseline_returns.cvar(level)
+    runs = "long stretches" if result.objective.long_run else "episodes"
+    return (
+        f"The worst {100 * level:g}% of {runs} average {number(ours)}, "
+        f"against {number(theirs)} for the logged behaviour."
+    )
+
+
+def answer_text(result: Result) -> str:
+    """The short answer that `train` ends with."""
+    opening = [objective_sentence(result), verdict(result)]
+    if not gain_shown(result) and result.advice:
+        opening.append(result.advice)
+    figures = {
+        "Expected return": result.value,
+        "Logged behaviour": result.baseline,
+        "Gain": result.gain,
+    }
+    width = max(len(estimate(interval)) for interval in figures.values())
+    lines = [" ".join(opening), ""]
+    for name, interval in figures.items():
+        lines.append(f"  {name:<17} {estimate(interval):>{width}}  (90% interval {span(interval)})")
+    lines += ["", tail_sentence(result), evidence_sentence(result), *_context_lines(result)]
+    if result.warnings:
+        lines += ["", *(f"Warning: {warning}" for warning in result.warnings)]
+    return "\n".join(lines)
+
+
+def _context_lines(result: Result) -> list[str]:
+    lines = [
+        f"  {context}: expected {estimate(part['value'])}, logged {estimate(part['baseline'])}, "
+        f"gain {estimate(part['gain'])} ({span(part['gain'])})"
+        for context, part in result.by_context.items()
+    ]
+    if len(lines) > _MOST_CONTEXTS:
+        lines[_MOST_CONTEXTS:] = [f"  and {len(lines) - _MOST_CONTEXTS} more, in the report"]
+    return ["", "By context:", *lines] if lines else []
