@@ -1,0 +1,102 @@
+"""The return distribution of any policy, by batched simulation."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from predstate.core.arrays import Floats, Ints, draw
+from predstate.core.objective import Objective
+from predstate.core.parallel import generator
+from predstate.core.returns import Returns
+from predstate.core.rollout import Actor, Environment, Memory, Reset, rollout, run_from
+from predstate.errors import InputError, require
+from predstate.policies.policy import Policy
+from predstate.pomdp.model import POMDP
+from predstate.psr.interface import PSR
+
+MOST_EPISODES = 40_000
+_FEWEST_EPISODES = 32
+_STEPS_AT_ONCE = 1 << 21  # bounds the memory that a batch's record takes
+
+
+class Point(NamedTuple):
+    """Somewhere in one episode."""
+
+    state: Floats  # (1, rank): the model's
+    memory: Memory  # the policy's, for a batch of one
+    time: int
+
+
+class Sample(NamedTuple):
+    """An entry for each simulated episode."""
+
+    returns: Floats
+    lengths: Ints
+
+
+def episodes_for(objective: Objective, steps: int = 4_000_000) -> int:
+    """How many episodes a budget of simulated steps buys."""
+    if objective.long_run:
+        steps //= 4  # each return is already a mean of many steps
+    return min(max(steps // objective.steps, _FEWEST_EPISODES), MOST_EPISODES)
+
+
+def returns(
+    model: PSR,
+    policy: Policy,
+    objective: Objective | None = None,
+    seed: int = 0,
+    episodes: int | None = None,
+    point: Point | None = None,
+) -> Returns:
+    """From the start, or what is still to come after `point`, discounted from there."""
+    world, rng = model.environment(), generator(seed, "returns")
+    objective = objective or policy.objective or world.objective
+    if objective is None:
+        raise InputError("neither the policy nor the model has an objective: give a horizon")
+    if point is None:
+        sample = simulate(world, policy, objective, episodes or episodes_for(objective), rng)
+        return Returns.of(sample.returns)
+    rest = _remaining(objective, point.time)
+    parts = []
+    for count in _batches(world, rest, episodes or episodes_for(rest)):
+        memory = tuple(part.repeat(count, 0) for part in point.memory)
+        reset = _reset_at(model, point.state.repeat(count, 0), rng)
+        parts.append(rest.returns(run_from(world, reset, policy, memory, rest.steps, rng)))
+    return Returns.of(np.concatenate(parts))
+
+
+def simulate(
+    world: Environment, actor: Actor, objective: Objective, episodes: int, rng: np.random.Generator
+) -> Sample:
+    """Run episodes from the start, keeping only each one's return and length."""
+    totals, lengths = [], []
+    for count in _batches(world, objective, episodes):
+        log = rollout(world, actor, count, objective.steps, rng)
+        totals.append(objective.returns(log))
+        lengths.append(log.lengths)
+    return Sample(np.concatenate(totals), np.concatenate(lengths))
+
+
+def _batches(world: Environment, objective: Objective, episodes: int) -> list[int]:
+    require(episodes >= 1, f"--episodes {episodes}: give 1 or more")
+    size = min(world.batch, max(_FEWEST_EPISODES, _STEPS_AT_ONCE // objective.steps))
+    return [min(size, episodes - done) for done in range(0, episodes, size)]
+
+
+def _remaining(objective: Objective, time: int) -> Objective:
+    if objective.horizon is None:
+        return objective
+    require(
+        time < objective.horizon,
+        f"the episode has run {time} steps, so nothing is left of the horizon of "
+        f"{objective.horizon}. Give a longer horizon",
+    )
+    return replace(objective, horizon=objective.horizon - time)
+
+
+def _reset_at(model: PSR, state: Floats, rng: np.random.Generator) -> Reset:
+    """A POMDP's simulator runs on a hidden state; any other runs on the predictive state itself."""
+    hidden = draw(state, rng) if isinstance(model, POMDP) else state
+    return Reset(hidden, *model.encoder.raw_first(np.zeros(len(state), np.int32)))
