@@ -15,6 +15,16 @@ from predstate.errors import require
 UNSEEN = -1  # the cell, or code, of a label that a schema does not hold
 
 
+def _spellings(value: Any) -> tuple[str, ...]:
+    """How a value may have been written in the log. Text is only ever itself."""
+    text = str(value)
+    if isinstance(value, bool | np.bool_):
+        return text, text.lower(), text.upper(), str(int(value))
+    if isinstance(value, int | float | np.number) and float(value).is_integer():
+        return text, str(int(value)), str(float(value))
+    return (text,)
+
+
 @dataclass(frozen=True)
 class Column(Stored, kind="column"):
     """Cells index `labels`. Without labels they are numbers, or integers made of `bits` flags."""
@@ -36,7 +46,7 @@ class Column(Stored, kind="column"):
         if value is None or value == "" or value != value:
             return math.nan
         if self.labels is not None:
-            return self._cells.get(str(value), UNSEEN)
+            return next((self._cells[s] for s in _spellings(value) if s in self._cells), UNSEEN)
         try:
             return float(value)
         except ValueError:

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from predstate.core.arrays import Bools, Floats, Ints, normalised
-from predstate.core.encoder import Encoder
+from predstate.core.encoder import Encoder, Step
 from predstate.core.episodes import Episodes
 from predstate.core.objective import Objective
 from predstate.core.rollout import Memory
 from predstate.core.schema import Schema
 from predstate.core.stored import Stored
 from predstate.errors import require
-from predstate.policies.agent import Agent
+from predstate.policies.agent import Agent, Agents
 from predstate.policies.trackers import Predictive, Tracker
 from predstate.psr.interface import PSR
 
@@ -73,7 +73,9 @@ class Policy(Stored, kind="policy"):
         return self.rule.probabilities(memory, allowed)
 
     def update(self, memory: Memory, action: Ints, observation: Floats, reward: Floats) -> Memory:
-        step = self.encoder.step(action, observation, reward)
+        return self.advance(memory, self.encoder.step(action, observation, reward))
+
+    def advance(self, memory: Memory, step: Step) -> Memory:
         return tuple(t.update(state, step) for t, state in zip(self.trackers, memory, strict=True))
 
     def replay(self, log: Episodes) -> tuple[Memory, Memory]:
@@ -85,3 +87,9 @@ class Policy(Stored, kind="policy"):
     def agent(self, seed: int = 0, context: Any = None, observation: Any = None) -> Agent:
         """Run one episode with the user's own labels."""
         return Agent(self, seed, context, observation)
+
+    def agents(
+        self, count: int, seed: int = 0, context: Any = None, observation: Any = None
+    ) -> Agents:
+        """Run `count` episodes at once."""
+        return Agents(self, count, seed, context, observation)

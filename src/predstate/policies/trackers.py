@@ -49,7 +49,7 @@ class Predictive(Tracker, kind="predictive"):
         return self.model.update(state, step)
 
     def replay(self, log: Coded) -> tuple[Floats, Floats]:
-        run = self.model.filter(self.start(log.first), log.offsets, log.steps, log.terminated, True)
+        run = self.model.track(self.start(log.first), log.offsets, log.steps, log.terminated, True)
         return run.before, run.last
 
 

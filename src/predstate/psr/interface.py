@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _CELLS_AT_ONCE = 1 << 22
+_UNSEEN_CHANCE = 1e-4
 
 
 class Filtered(NamedTuple):
@@ -55,10 +56,16 @@ class PSR(Stored, ABC):
     def environment(self) -> Environment:
         """The model as a simulator."""
 
+    def track(
+        self, state: Floats, offsets: Ints, steps: Step, terminated: Bools, keep: bool = False
+    ) -> Filtered:
+        """`filter`, for callers that need no likelihoods. Override it where those cost extra."""
+        return self.filter(state, offsets, steps, terminated, keep)
+
     def update(self, state: Floats, step: Step) -> Floats:
         """The states after one more step that did not end the episode."""
         count = len(state)
-        return self.filter(state, np.arange(count + 1), step, np.zeros(count, bool)).last
+        return self.track(state, np.arange(count + 1), step, np.zeros(count, bool)).last
 
     def follow(self, log: Episodes, keep: bool = False) -> Filtered:
         coded = self.encoder.encode(log)
@@ -67,8 +74,12 @@ class PSR(Stored, ABC):
 
     def log_likelihood(self, log: Episodes) -> Floats:
         """One total for each episode, in nats, including its ending where one is marked."""
+        raw = log.recoded(self.encoder.schema).observation
+        # The filter skips a label that it has no code for, but the model did fail to predict it.
+        unseen = (self.encoder.observations.encode(raw) < 0) & ~np.isnan(raw).all(1)
+        chance = self.follow(log).likelihood * np.where(unseen, _UNSEEN_CHANCE, 1)
         with np.errstate(divide="ignore"):
-            return group_sums(np.log(self.follow(log).likelihood), log.offsets)
+            return group_sums(np.log(chance), log.offsets)
 
     def score(self, log: Episodes) -> float:
         """The mean log-likelihood a step of what followed each action, in nats."""

@@ -12,6 +12,7 @@ from predstate.core.rollout import Environment
 from predstate.learning.fit import Fit
 from predstate.learning.search import near_best_fits
 from predstate.options.settings import Settings
+from predstate.policies.policy import Policy
 from predstate.pomdp.model import POMDP
 from predstate.psr.interface import PSR
 from predstate.training.models import MODELS
@@ -34,6 +35,7 @@ class Job:
     workers: Workers
     world: Environment | None = None  # to be sampled, never read
     known: POMDP | None = None  # the world's own model: only with --model exact
+    previous: Policy | None = None  # the last round's policy, for warm starts
     curve: list[Progress] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

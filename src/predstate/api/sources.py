@@ -1,0 +1,69 @@
+"""What users may pass as a world or a log."""
+
+from pathlib import Path
+from typing import Any
+
+from predstate.core.episodes import Episodes
+from predstate.core.rollout import Environment
+from predstate.domains.registry import WORLDS
+from predstate.errors import InputError
+from predstate.io.store import load
+from predstate.options.log import LogOptions
+from predstate.options.settings import changed
+from predstate.pomdp.read import read_pomdp
+from predstate.psr.interface import PSR
+
+_MODEL_SUFFIXES = (".pomdp", ".pomdp.gz", ".npz")
+
+
+def _is_gym(source: Any) -> bool:
+    return callable(source) or (hasattr(source, "action_space") and hasattr(source, "reset"))
+
+
+def is_world(source: Any) -> bool:
+    if isinstance(source, str | Path):
+        name = str(source).lower()
+        return name in WORLDS or name.startswith("gym:") or name.endswith(_MODEL_SUFFIXES)
+    return isinstance(source, Environment | PSR) or _is_gym(source)
+
+
+def open_world(source: Any) -> Environment:
+    """From a built-in's name, a `.POMDP` file, a model, `gym:ID` or a Gymnasium environment."""
+    if not is_world(source):
+        raise InputError(
+            f"{source} is not a world. Give one of {', '.join(WORLDS)}, a .POMDP file, "
+            "a saved model or gym:ID"
+        )
+    if isinstance(source, Environment):
+        return source
+    if isinstance(source, PSR):
+        return source.environment()
+    name = str(source)
+    if _is_gym(source) or name.lower().startswith("gym:"):
+        from predstate.gym.worlds import GymWorld
+
+        return GymWorld(source if _is_gym(source) else name[len("gym:") :])
+    if name.lower() in WORLDS:
+        return WORLDS[name.lower()]()
+    model = load(name) if name.lower().endswith(".npz") else read_pomdp(name)
+    if not isinstance(model, PSR):
+        raise InputError(f"{name} holds a {model.kind}, where a model is needed")
+    return model.environment()
+
+
+def open_log(source: Any, options: LogOptions) -> Episodes:
+    """From a file, a folder, a frame, lists of steps or `minari:ID`."""
+    if isinstance(source, Episodes):
+        given = ", ".join(changed(options))
+        if given:
+            raise InputError(f"{given}: this log is already read. Pass that to read_log")
+        return source
+    if str(type(source).__module__).startswith("minari") or (
+        isinstance(source, str) and source.startswith("minari:")
+    ):
+        from predstate.gym.datasets import read_minari
+
+        return read_minari(source.removeprefix("minari:") if isinstance(source, str) else source)
+    from predstate.io.logs import read_log
+
+    return read_log(source, **changed(options))

@@ -1,0 +1,89 @@
+"""Expectation maximisation: one pass, many small batches, and momentum to converge."""
+
+from functools import partial
+
+import numpy as np
+
+from predstate.core.arrays import Floats
+from predstate.core.parallel import SERIAL, Workers
+from predstate.core.statistics import total
+from predstate.learning.counts import Counts
+from predstate.learning.data import Data
+from predstate.learning.kernels import forward_backward
+
+_CHUNK_STEPS = 1 << 16  # float32 sums stay accurate this far
+_BATCH_STEPS = 1500
+_NOTHING = np.empty(0)
+
+
+def count(
+    model: Counts, shrink: float, data: Data, quantity: Floats = _NOTHING
+) -> tuple[Counts, Floats]:
+    """The expected counts, and each piece's log-likelihood.
+
+    A count c weighs c^2 / (c + shrink) in the model, which starves entries that explain little.
+    """
+    start, move, emit = (np.zeros(table.shape) for table in model.tables)
+    each, layout = np.empty(len(data.used)), data.layout
+    forward_backward(
+        *map(np.ascontiguousarray, model.tables),
+        layout.parts[0],
+        layout.emit_action,
+        float(shrink),
+        *(data.offsets, data.first, data.move, data.emit, data.used, data.weights, quantity),
+        *(start, move, emit, each),
+    )
+    return Counts(start, move, emit, float(each @ data.weights)), each
+
+
+def _count_chunk(model: Counts, shrink: float, data: Data) -> Counts:
+    return count(model, shrink, data)[0]
+
+
+def expect(model: Counts, data: Data, shrink: float = 0, workers: Workers = SERIAL) -> Counts:
+    """One pass of EM."""
+    chunks = data.split(-(-data.steps // _CHUNK_STEPS))
+    return total(partial(_count_chunk, model, shrink), chunks, workers)
+
+
+def anneal(model: Counts, data: Data, batches: int, rng: np.random.Generator) -> Counts:
+    """EM on small batches: it leaves a plateau in a few passes, where whole ones need hundreds."""
+    chunks = data.shuffled(rng).split(max(1, data.steps // _BATCH_STEPS))
+    scale = data.steps / model.move.sum()
+    model = model.each(lambda table: table * scale / len(chunks))
+    # A trace of the start stays, or events missing from a few batches would lose their states.
+    anchor = model.each(lambda table: 0.002 * table + 1e-3 / table.shape[1] / table.shape[2])
+    for batch in range(batches):
+        keep = 0.3 if batch < 0.85 * batches else 0.85
+        fresh = count(model, 0, chunks[batch % len(chunks)])[0]
+        model = model.each(lambda old, new, trace, k=keep: k * old + (1 - k) * (new + trace), fresh, anchor)
+    return model.each(lambda table: table * len(chunks))
+
+
+def converge(
+    model: Counts,
+    data: Data,
+    passes: int,
+    tolerance: float = 0.05,
+    shrink: float = 0,
+    workers: Workers = SERIAL,
+) -> Counts:
+    """EM with Nesterov's momentum on the logarithms, until a pass gains under `tolerance` nats."""
+    previous, current, streak = model, expect(model, data, shrink, workers), 0
+    for _ in range(passes - 1):
+        momentum = streak / (streak + 2)
+        ahead = current.each(partial(_extrapolate, momentum), previous) if streak else current
+        new = expect(ahead, data, shrink, workers)
+        gain = new.merit(shrink * 2.5) - current.merit(shrink * 2.5)
+        if gain < 0 and streak:
+            streak = 0
+            continue
+        previous, current, streak = current, new, streak + 1
+        if gain < tolerance and streak > 3 or gain < 0:
+            break
+    return current
+
+
+def _extrapolate(momentum: float, now: Floats, before: Floats) -> Floats:
+    ratio = ((now + 1e-9) / (before + 1e-9)).clip(0.5, 2).astype(np.float32)
+    return now * ratio**momentum

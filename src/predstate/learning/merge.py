@@ -1,0 +1,80 @@
+"""Merge states while the log cannot justify keeping them apart."""
+
+import numpy as np
+
+from predstate.core.arrays import Floats
+from predstate.learning.counts import PENALTY, Counts
+from predstate.learning.data import Data, Layout
+from predstate.learning.em import converge, expect
+
+SHRINK = 0.3
+_PATIENCE = 4  # single merges that may fail in a row
+
+
+def _distances(model: Counts, layout: Layout) -> Floats:
+    """About how many nats merging each pair would lose: how differently they predict."""
+    move, emit = model.probabilities(layout)
+    action, visits = layout.parts[0], model.visits(layout)
+    next_move = move.sum(2).T
+    next_seen = np.concatenate(
+        [move[action == a].sum(0) @ shows.T for a, shows in enumerate(emit)], axis=1
+    )
+    future = np.hstack([next_move, next_seen]) / (2 * len(emit))
+
+    def apart(rows: Floats, counts: Floats) -> Floats:
+        """Squared Hellinger distance, weighted by the evidence of the rarer of each pair."""
+        roots = np.sqrt(rows / (rows.sum(1, keepdims=True) + 1e-300))
+        return (1 - roots @ roots.T) * np.outer(counts, counts) / (counts[:, None] + counts + 1e-9)
+
+    distance = np.zeros((model.size, model.size))
+    arrivals = model.emit.reshape(emit.shape).sum(1)
+    for a, shows in enumerate(emit):
+        own = move[action == a]
+        seen = (own @ shows.T).transpose(1, 0, 2).reshape(model.size, -1)
+        distance += apart(seen, visits[a]) + apart(own.sum(0) @ future, visits[a])
+        distance += apart(shows.T, arrivals[a])
+    return distance
+
+
+def _merged(model: Counts, pairs: list[tuple[int, int]]) -> tuple[Counts, Floats]:
+    into = np.arange(model.size)
+    for kept, gone in pairs:
+        into[gone] = kept
+    share = np.eye(model.size)[into][:, np.unique(into)]
+    return model.mapped(share), share
+
+
+def _closest(distance: Floats, most: int) -> list[tuple[int, int]]:
+    """Up to `most` pairs that share no state."""
+    distance, pairs = distance + np.diag(np.full(len(distance), np.inf)), []
+    while len(pairs) < most and np.isfinite(distance.min()):
+        i, j = divmod(int(distance.argmin()), len(distance))
+        pairs.append((i, j))
+        distance[[i, j]] = distance[:, [i, j]] = np.inf
+    return pairs
+
+
+def reduce(model: Counts, data: Data) -> list[Counts]:
+    """The models on the way down, ending with the one that no merge improves."""
+    path = [model]
+    refused = np.zeros((model.size, model.size), bool)
+    at_once, failures = max(1, model.size // 4), 0
+    while failures < _PATIENCE:
+        pairs = _closest(np.where(refused, np.inf, _distances(model, data.layout)), at_once)
+        if not pairs:
+            break
+        trial, share = _merged(model, pairs)
+        trial = converge(trial, data, 2, shrink=SHRINK)
+        saving = PENALTY * (model.parameters - trial.parameters)
+        if 0 < model.merit() - trial.merit() < 2 * max(saving, 10):
+            trial = converge(trial, data, 6, shrink=SHRINK)
+        if trial.merit() >= model.merit():
+            model, refused, failures = trial, share.T @ refused @ share > 0, 0
+            at_once = min(at_once, max(1, model.size // 4))
+            path.append(model)
+        elif len(pairs) > 1:
+            at_once = len(pairs) // 2
+        else:
+            (i, j), failures = pairs[0], failures + 1
+            refused[i, j] = refused[j, i] = True
+    return path
