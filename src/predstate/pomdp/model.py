@@ -1,7 +1,9 @@
 """A model with hidden states and non-negative factors: the kind that is safe to plan in."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from predstate.core.rollout import Environment, Outcome, Reset
 from predstate.errors import require
 from predstate.pomdp import kernels
 from predstate.pomdp.factors import Factor, Operators, operators
+from predstate.pomdp.known import describe_arrays
 from predstate.psr.interface import PSR, Filtered
 
 
@@ -32,6 +35,7 @@ class POMDP(PSR, kind="pomdp"):
     objective: Objective | None = None  # what a file, or the log learned from, suggests
     surprise: float = 0.0  # the chance kept for events that the factors rule out
     noise: Floats | None = None  # (actions, reward codes, draws): rewards' spread about their means
+    discount: float | None = None  # as a file states it; 1 suggests no objective
 
     def __post_init__(self) -> None:
         encoder, size, arrivals = self.encoder, len(self.states), len(self.emit)
@@ -53,6 +57,30 @@ class POMDP(PSR, kind="pomdp"):
             shape = encoder.n_actions, encoder.n_rewards, None
             self.noise = checked("the rewards' spread", self.noise, np.float64, *shape)
             require(self.noise.size and np.isfinite(self.noise).all(), "malformed reward spread")
+
+    @classmethod
+    def from_arrays(
+        cls,
+        transition: Any,
+        observation: Any,
+        reward: Any,
+        start: Any = None,
+        *,
+        discount: float | None = None,
+        states: Sequence[Any] | None = None,
+        actions: Sequence[Any] | None = None,
+        observations: Sequence[Any] | None = None,
+        see_rewards: bool = False,
+    ) -> "POMDP":
+        """A known model, checked as a `.POMDP` file is.
+
+        `transition[a][s, next]` and `observation[a][next, o]` are dense or SciPy sparse.
+        `reward` is `[a, s]`, `[a, s, next]` or `[a, s, next, o]`; an axis of length 1 means all.
+        `start` is uniform by default, and the names default to "0", "1" and so on.
+        """
+        names = {"states": states, "actions": actions, "observations": observations}
+        described = describe_arrays(transition, observation, reward, start, discount, names)
+        return cls(**described.fields(), see_rewards=see_rewards)
 
     def __repr__(self) -> str:
         encoder = self.encoder
