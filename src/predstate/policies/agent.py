@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Self
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from predstate.core.arrays import Bools, Floats, Ints, draw
-from predstate.core.encoder import Encoder, Step
+from predstate.core.encoder import Step
 from predstate.core.rollout import Memory
 from predstate.core.schema import Schema
 from predstate.core.stored import pack
@@ -34,6 +33,7 @@ class _Resumable:
     def __init__(self, policy: "Policy", seed: int, observation: Floats, context: Floats) -> None:
         self.policy = policy
         self.memory = policy.start(observation, context)
+        self.steps = 0  # calls of `observe`
         self._rng = np.random.default_rng(seed)
         self._pending: Any = None  # the code of the action that awaits its observation
 
@@ -41,10 +41,11 @@ class _Resumable:
         """Everything remembered so far, as plain JSON values, for `resume`."""
         return {
             "memory": [np.where(np.isnan(m), None, m).tolist() for m in self.memory],  # type: ignore[call-overload]
-            "pending": np.asarray(self._pending).tolist(),
+            "pending": self._pending,
+            "steps": self.steps,
             # As text, since most JSON readers would round its 128-bit integers.
             "random": json.dumps(self._rng.bit_generator.state),
-            "check": self._checksum(self.memory, self._pending),
+            "check": self._checksum(self.memory, self._pending, self.steps),
         }
 
     def resume(self, state: Mapping[str, Any]) -> Self:
@@ -53,7 +54,9 @@ class _Resumable:
             parts = zip(state["memory"], self.memory, strict=True)
             memory = tuple(np.array(saved, fresh.dtype) for saved, fresh in parts)
             fits = [part.shape for part in memory] == [part.shape for part in self.memory]
-            if not fits or state["check"] != self._checksum(memory, state["pending"]):
+            if not fits or state["check"] != self._checksum(
+                memory, state["pending"], state["steps"]
+            ):
                 raise ValueError("it does not match")
             self._rng.bit_generator.state = json.loads(state["random"])
         except (KeyError, TypeError, ValueError, OverflowError) as error:
@@ -61,15 +64,15 @@ class _Resumable:
                 "this state is damaged, or comes from another policy or number of episodes. "
                 "Resume with the policy that saved it, or replay the episode through observe()"
             ) from error
-        self.memory, self._pending = memory, state["pending"]
+        self.memory, self._pending, self.steps = memory, state["pending"], state["steps"]
         return self
 
-    def _checksum(self, memory: Memory, pending: Any) -> str:
+    def _checksum(self, memory: Memory, pending: Any, steps: int) -> str:
         """Ties a memory to the trackers that give it meaning."""
         arrays: dict[str, NDArray[Any]] = {}
         trackers = pack((self.policy.encoder, self.policy.trackers), arrays)
         # Adding 0 turns -0.0, which some JSON writers drop, into 0.0.
-        content = [trackers, [(m + 0).tolist() for m in memory], np.asarray(pending).tolist()]
+        content = [trackers, [(m + 0).tolist() for m in memory], pending, steps]
         digest = hashlib.sha256(json.dumps(content).encode())
         for array in arrays.values():
             digest.update(array.tobytes())
@@ -102,11 +105,9 @@ class Agent(_Resumable):
         require(taken is not None, _NO_ACTION)
         repeats = isinstance(observation, str | int | np.integer | None)
         repeats = repeats and not isinstance(reward, np.ndarray)
-        step = (_remembered_step if repeats else _step)(policy.encoder, taken, observation, reward)
-        self.memory = tuple(
-            [t.update(m, step) for t, m in zip(policy.trackers, self.memory, strict=True)]
-        )
-        self._pending = None
+        step = (_remembered_step if repeats else _step)(policy, taken, observation, reward)
+        self.memory, self._pending = policy.advance(self.memory, step), None
+        self.steps += 1
 
     def explain(self, allowed: Iterable[Any] | None = None) -> Explanation:
         """Each action's value, and what it is expected to bring next. Changes nothing."""
@@ -116,9 +117,16 @@ class Agent(_Resumable):
         return None if allowed is None else allowed_mask(self.policy.schema, allowed)[None]
 
 
-def _step(encoder: Encoder, action: int, observation: Any, reward: Any) -> Step:
-    raw = raw_row(encoder.schema.observations, observation)
-    return encoder.step(np.array([action], np.int32), raw, reward_values([reward]))
+def _coded(policy: "Policy", action: list[int], raw: Floats, reward: Any) -> Step:
+    """Rewards come as the log had them; a policy trained on supplied ones adds those itself."""
+    taken, paid = np.array(action, np.int32), reward_values(reward)
+    if getattr(policy, "payoff", None) is not None:
+        paid = policy.payoff.paid(taken, raw, paid)
+    return policy.encoder.step(taken, raw, paid)
+
+
+def _step(policy: "Policy", action: int, observation: Any, reward: Any) -> Step:
+    return _coded(policy, [action], raw_row(policy.schema.observations, observation), [reward])
 
 
 # Coding a label costs more than the update that follows, and most steps repeat an earlier one.
@@ -149,12 +157,12 @@ class Agents(_Resumable):
         if action is not None:
             taken = [action_code(schema, label) for label in self._each("action", action)]
         require(taken is not None, _NO_ACTION)
-        paid = reward_values(
-            self._each("reward", [math.nan] * self.count if reward is None else reward)
+        paid = self._each("reward", [None] * self.count if reward is None else reward)
+        step = _coded(
+            self.policy, taken, raw_rows(schema.observations, observation, self.count), paid
         )
-        raw = raw_rows(schema.observations, observation, self.count)
-        self.memory = self.policy.update(self.memory, np.array(taken, np.int32), raw, paid)
-        self._pending = None
+        self.memory, self._pending = self.policy.advance(self.memory, step), None
+        self.steps += 1
 
     def restart(self, episodes: Ints | Bools, context: Any = None, observation: Any = None) -> None:
         """Begin new episodes in these places, given as indices or as a Boolean mask."""

@@ -1,7 +1,7 @@
 """Why a policy does what it does at one point of an episode."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -55,11 +55,13 @@ class Explanation(dict[str, Prospect]):
 
 def explain(policy: "Policy", memory: Memory, allowed: Bools | None) -> Explanation:
     """For a memory of one episode."""
-    fields: dict[str, list] = {"probability": policy.probabilities(memory, allowed)[0].tolist()}  # type: ignore[type-arg]
+    fields: dict[str, list[Any]] = {
+        "probability": policy.probabilities(memory, allowed)[0].tolist()
+    }
     if (values := policy.rule.values(memory)) is not None:
         fields["value"] = [value if np.isfinite(value) else None for value in values[0].tolist()]
-    if hasattr(policy.rule, "distributions"):
-        fields["returns"] = policy.rule.distributions(memory)[0]
+    if hasattr(policy.rule, "distributions") and (returns := policy.rule.distributions(memory)):
+        fields["returns"] = returns
     for tracker, state in zip(policy.trackers, memory, strict=True):
         if isinstance(tracker, Predictive):
             fields |= _forecast(tracker.model, state)
@@ -69,7 +71,7 @@ def explain(policy: "Policy", memory: Memory, allowed: Bools | None) -> Explanat
     )
 
 
-def _forecast(model: PSR, state: Floats) -> dict[str, list]:  # type: ignore[type-arg]
+def _forecast(model: PSR, state: Floats) -> dict[str, list[Any]]:
     actions, labels = model.encoder.n_actions, model.encoder.observations.labels
     outcomes = model.outcomes(state.repeat(actions, 0), np.arange(actions, dtype=np.int32))
     return {

@@ -9,36 +9,42 @@ from predstate.core.arrays import Bools, Floats
 from predstate.core.schema import Columns, Schema, parse_row
 from predstate.errors import InputError, require
 
+_NESTED = dict, tuple, list, np.ndarray, Mapping
 
-def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    """The single values inside nested mappings and sequences, named like `arm.joints.0`."""
+
+def leaf_name(path: tuple[Any, ...]) -> str:
+    """Such as `arm.joints.0`, or `observation.0` where no key comes first."""
+    keyed = path and isinstance(path[0], str)
+    return ".".join(map(str, path if keyed else ("observation", *path)))
+
+
+def leaves(value: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[str, Any]]:
+    """The single values inside nested mappings, sequences and arrays, each with its name."""
     if isinstance(value, np.ndarray):
-        value = value.ravel().tolist() if value.ndim else value.item()
-    if isinstance(value, Mapping | tuple | list):
-        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from leaves(item, f"{path}.{key}" if path else str(key))
+        value = list(value.flat) if value.ndim else value[()]
+    if isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from leaves(item, (*path, str(key)))
+    elif isinstance(value, tuple | list):
+        for index, item in enumerate(value):
+            yield from leaves(item, (*path, index))
     else:
-        yield path, value
+        yield leaf_name(path), value
 
 
 def raw_row(columns: Columns, value: Any) -> Floats:
-    """(1, columns) from one value, or from sequences and mappings nested as Gymnasium nests them."""
+    """(1, columns) from one value, or from values nested as Gymnasium nests them."""
     if not columns:  # the policy pays no heed to it
         return np.empty((1, 0), np.float32)
-    if isinstance(value, Mapping | tuple | list | np.ndarray):
-        named = dict(leaves(value))
-        by_name = any(column.name in named for column in columns)
-        if isinstance(value, Mapping) and named and not by_name:
-            names = [column.name for column in columns]
+    if isinstance(value, _NESTED):
+        named, names = dict(leaves(value)), [column.name for column in columns]
+        if not isinstance(value, Mapping) and named.keys() != set(names):
+            value = list(named.values())
+        elif named and named.keys().isdisjoint(names):
             raise InputError(f"{value!r} has none of the columns {names}: use those as its keys")
-        value = named if by_name and _has_keys(value) else list(named.values()) or None
+        else:
+            value = named
     return parse_row(columns, value)
-
-
-def _has_keys(value: Any) -> bool:
-    return isinstance(value, Mapping) or (
-        isinstance(value, tuple | list) and any(map(_has_keys, value))
-    )
 
 
 def raw_rows(columns: Columns, values: Any, count: int) -> Floats:
@@ -52,9 +58,7 @@ def raw_rows(columns: Columns, values: Any, count: int) -> Floats:
     if isinstance(values, Mapping) or hasattr(values, "columns"):
         table = [values[name] if name in values else None for name in names]  # noqa: SIM401
         require(any(cells is not None for cells in table), wrong)
-    elif (
-        isinstance(next(iter(values), None), Mapping | tuple | list | np.ndarray) or len(names) > 1
-    ):
+    elif len(names) > 1 or isinstance(next(iter(values), None), _NESTED):
         require(len(values) == count, wrong)
         return np.concatenate([raw_row(columns, value) for value in values])
     else:
