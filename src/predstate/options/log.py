@@ -2,7 +2,69 @@
 
 from dataclasses import dataclass
 
+from predstate.errors import require
+
+_CHOICES = {
+    "observed": ("before", "after"),
+    "rewarded": ("before", "after"),
+    "ends": ("terminated", "cut-off"),
+    "decimal": ("point", "comma"),
+    "dates": ("day-first", "month-first"),
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class LogOptions:
-    pass
+    """In Python, an option that repeats takes one name or a list of them."""
+
+    episode: str | None = None
+    """The column that names each row's episode. Without one the log is one long episode."""
+    step: str | None = None
+    """The column of numbers or dates that orders an episode's rows."""
+    action: str | None = None
+    """The column of actions."""
+    observation: tuple[str, ...] = ()
+    """A column of observations. Repeat it for several."""
+    reward: str | None = None
+    """The column of rewards."""
+    terminated: str | None = None
+    """The column that is true where the process itself ended."""
+    probability: str | None = None
+    """The column of the logger's chance of the action it took."""
+    observation_before: tuple[str, ...] = ()
+    """The column of what was seen before the action, one for each --observation."""
+    context: tuple[str, ...] = ()
+    """A column known before the first action, such as a segment. Repeat it for several."""
+    allowed: str | None = None
+    """The column that lists the actions allowed at each step, such as wait|repair."""
+    observed: str | None = None
+    """before or after: whether a row's observation came before or after its action."""
+    rewarded: str | None = None
+    """after, or before if each reward is logged a row late."""
+    ends: str | None = None
+    """terminated if every episode's process ended, cut-off if only the recording did."""
+    end_observation: tuple[str, ...] = ()
+    """An observation that ends the process. Repeat it for several."""
+    labels: tuple[str, ...] = ()
+    """A column whose numbers are names, never to be binned."""
+    readings: tuple[str, ...] = ()
+    """A column whose numbers are measurements, to be binned."""
+    flags: tuple[str, ...] = ()
+    """A column of integers whose bits are separate flags."""
+    decimal: str | None = None
+    """point or comma, for a file that leaves it open."""
+    dates: str | None = None
+    """day-first or month-first, for a file that leaves it open."""
+    encoding: str | None = None
+    """The text encoding, such as cp1252, if the guess is wrong."""
+    sheet: str | None = None
+    """The sheet of a workbook. The default is the first that holds the log's columns."""
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if getattr(LogOptions, name) == ():
+                values = value if isinstance(value, list | tuple) else [value]
+                object.__setattr__(self, name, tuple(str(v) for v in values if v is not None))
+            if name in _CHOICES and value is not None:
+                choices = _CHOICES[name]
+                require(value in choices, f"--{name} {value}: give {' or '.join(choices)}")

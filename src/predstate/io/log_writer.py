@@ -1,0 +1,59 @@
+"""Episodes as a table that `read_log` reads back."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from predstate.core.arrays import Bools, Floats, owners
+from predstate.core.episodes import Episodes
+from predstate.core.schema import Column, Columns
+from predstate.io.table_writer import write_table
+
+
+def _cells(column: Column, cells: Floats) -> pl.Series:
+    values = pl.Series(cells, nan_to_null=True)
+    if column.labels is not None:
+        index = values.set(values < 0, None).cast(pl.UInt32)
+        return pl.Series(column.labels, dtype=pl.String).gather(index)
+    return values.cast(pl.Int32) if column.bits else values
+
+
+def _group(role: str, columns: Columns, rows: Floats) -> dict[str, pl.Series]:
+    """Several columns in one role are written as `role.name`."""
+    lone = len(columns) == 1 and role != "context"
+    return {
+        role if lone else f"{role}.{column.name}": _cells(column, cells)
+        for column, cells in zip(columns, rows.T, strict=True)
+    }
+
+
+def _allowed(actions: tuple[str, ...], allowed: Bools) -> pl.Series:
+    sets, where = np.unique(allowed, axis=0, return_inverse=True)
+    return pl.Series(["|".join(np.array(actions)[row]) for row in sets]).gather(where)
+
+
+def log_frame(log: Episodes) -> pl.DataFrame:
+    """A row for each step, under the standard column names."""
+    schema, episode = log.schema, owners(log.offsets)
+    names = episode if log.names is None else pl.Series(log.names.tolist()).gather(episode)
+    columns = {"episode": names, "step": log.time}
+    if schema.actions != ("",):
+        columns["action"] = pl.Series(schema.actions).gather(log.action)
+    columns |= _group("observation", schema.observations, log.observation)
+    if log.reward is not None:
+        columns["reward"] = log.reward
+    if log.terminated is not None:
+        columns["terminated"] = log.ended
+    if log.probability is not None:
+        columns["probability"] = log.probability
+    if not np.isnan(log.first).all():
+        columns |= _group("observation_before", schema.observations, log.observation_before)
+    if log.allowed is not None:
+        columns["allowed"] = _allowed(schema.actions, log.allowed)
+    return pl.DataFrame(columns | _group("context", schema.contexts, log.context[episode]))
+
+
+def write_log(log: Episodes, path: str | Path) -> None:
+    """Write CSV, TSV, JSON Lines or Parquet, by the extension. Add .gz to compress."""
+    write_table(log_frame(log), path)

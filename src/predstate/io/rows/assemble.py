@@ -1,0 +1,116 @@
+"""Rows of whole episodes, in any order, as `Episodes`."""
+
+import numpy as np
+
+from predstate.core.arrays import Bools, Floats, Ints
+from predstate.core.episodes import Episodes
+from predstate.core.schema import Schema
+from predstate.io.rows.layout import lay_out
+from predstate.io.rows.order import first_rows, put_in_order
+from predstate.io.rows.reader import Codes, RowReader, Rows
+
+
+def _check_steps(rows: Rows, reader: RowReader) -> None:
+    faults = {}
+    if "probability" in rows:
+        chance = rows["probability"]
+        faults["the probability is not above 0 and at most 1"] = ~(
+            (chance > 0) & (chance < 1 + 1e-6)
+        )
+    if "allowed" in rows:
+        taken = np.take_along_axis(rows["allowed"], rows["action"][:, None], 1)
+        faults["the action taken is not among those allowed"] = ~taken[:, 0]
+    for problem, bad in faults.items():
+        if bad.any():
+            raise reader.origin.error(
+                f"{problem}. Correct it, or rename the column to leave it unused",
+                rows["line"][bad].min(),
+            )
+
+
+def _end_marks(rows: Rows, reader: RowReader, schema: Schema) -> Bools | None:
+    """The steps with which the process ended, if a column or an observation says."""
+    marks = rows.get("terminated")
+    for label in reader.options.end_observation:
+        cells = np.array([column.parse(label) for column in schema.observations], np.float32)
+        if not ((cells >= 0) | [column.labels is None for column in schema.observations]).any():
+            raise reader.origin.error(f"--end-observation {label}: no step has this observation")
+        seen = (rows["observation"] == cells).any(1)
+        marks = seen if marks is None else marks | seen
+    return marks
+
+
+def _starts(rows: Rows, marks: Bools | None, reader: RowReader) -> Ints:
+    """Each episode's first step. Without an episode column, a new one begins after each ending."""
+    first = first_rows(rows)
+    if marks is None:
+        return np.flatnonzero(first)
+    if "episode" not in reader.roles.single:
+        return np.flatnonzero(first | np.roll(marks, 1))
+    starts = np.flatnonzero(first)
+    # A mark on every row of an episode describes the whole episode.
+    whole = np.repeat(np.logical_and.reduceat(marks, starts), np.diff(starts, append=len(marks)))
+    if (early := marks & ~np.roll(first, -1) & ~whole).any():
+        raise reader.origin.error(
+            "the process is marked as ended, but the episode has later rows. "
+            "Remove them, or give them an episode of their own",
+            rows["line"][early].min(),
+        )
+    return starts
+
+
+def _first_known(cells: Floats, starts: Ints) -> tuple[Floats, Bools]:
+    """Each episode's first non-empty cell in each column, and whether the column ever changes."""
+    position = np.arange(len(cells), dtype=np.int32)
+    values = np.full((len(starts), cells.shape[1]), np.nan, np.float32)
+    for column, known in zip(cells.T, values.T, strict=True):
+        row = np.minimum.reduceat(np.where(np.isnan(column), len(cells), position), starts)
+        known[row < len(cells)] = column[row[row < len(cells)]]
+    return values, (np.fmin.reduceat(cells, starts) < np.fmax.reduceat(cells, starts)).any(0)
+
+
+def assemble(rows: Rows, reader: RowReader, codes: Codes) -> Episodes:
+    """Uses `rows` up. What the user should know is added to the reader's notes."""
+    schema, notes = codes.schema, reader.origin.notes
+    codes.apply(rows)
+    for role in ("reward", "probability"):
+        if role in rows and np.isnan(rows[role]).all():
+            notes.append(f"The column {reader.roles.single[role]!r} has no numbers, and is unused.")
+            del rows[role]
+    put_in_order(rows, reader)
+    lay_out(rows, reader.origin, reader.options)
+    _check_steps(rows, reader)
+    marks = _end_marks(rows, reader, schema)
+    starts = _starts(rows, marks, reader)
+    offsets = np.append(starts, len(rows["action"]))
+    terminated = None if marks is None else marks[offsets[1:] - 1]
+    if reader.options.ends is not None:
+        terminated = np.full(len(starts), reader.options.ends == "terminated")
+    context, changes = _first_known(rows["context"], starts)
+    notes += [
+        f"The context {column.name!r} changes within episodes; each episode's first value is used."
+        for column, changing in zip(schema.contexts, changes, strict=True)
+        if changing
+    ]
+    others, changes = _first_known(rows["unused"], starts)
+    unseen = np.full((len(starts), len(schema.observations)), np.nan, np.float32)
+    return Episodes(
+        schema,
+        offsets,
+        rows["action"],
+        rows["observation"],
+        rows.get("reward"),
+        first=rows["before"][starts] if "before" in rows else unseen,
+        context=context,
+        terminated=terminated,
+        probability=rows.get("probability"),
+        allowed=rows.get("allowed"),
+        names=reader.names_of(rows["episode"][starts]),
+        unused=tuple(name.strip() for name in reader.roles.unused),
+        constants={
+            column: cells
+            for column, cells, changing in zip(codes.unused, others.T, changes, strict=True)
+            if not changing and len(np.unique(cells)) > 1
+        },
+        notes=tuple(dict.fromkeys(notes)),
+    )

@@ -1,0 +1,68 @@
+"""Whether a column holds labels, readings or flags, judged from its first rows."""
+
+import numpy as np
+import polars as pl
+
+from predstate.core.arrays import Ints
+from predstate.io.rows.labels import as_text, tidy
+from predstate.io.tables.numbers import Numbers, is_blank
+
+FEW = 32  # up to this many distinct values, a column may be labels whatever they look like
+MOST_FLAGS = 24
+_FLAG_PATTERNS = 100  # fewer than this are cheap to treat as labels
+
+
+def look_like_flags(distinct: Ints) -> bool:
+    """Among counts, codes or readings, v + 2^k is as likely to be present with a carry as without.
+
+    Among sets of flags, setting one more is far likelier to give a pattern that occurs.
+    """
+    if len(distinct) < _FLAG_PATTERNS or distinct.min() < 0 or distinct.max() >> MOST_FLAGS:
+        return False
+    powers = 1 << np.arange(int(distinct.max()).bit_length())
+    present = np.isin(distinct[:, None] + powers, distinct)
+    carries = (distinct[:, None] & powers) > 0
+    plain, carried = (present & ~carries).sum(), (present & carries).sum()
+    sparse = 8 * len(distinct) < distinct.max()
+    return bool(sparse and plain >= len(distinct) and plain > 2 * carried)
+
+
+def kind_of(cells: pl.Series, numbers: Numbers, most_whole: int) -> str:
+    """Whole numbers are labels, up to `most_whole` of them; fractions are readings."""
+    if not (cells.dtype.is_numeric() or cells.dtype == pl.String):
+        return "labels"
+    text = tidy(as_text(cells.drop_nulls().unique(maintain_order=True)))
+    text = text.filter(text != "").unique(maintain_order=True)
+    few = len(text) <= FEW
+    text = text if few else text.filter(~is_blank(text))
+    if not len(text) or text.str.contains(r"^0\d+$").any():
+        return "labels"
+    if numbers.origin.separator != ";" and len(text) <= 4 * FEW and numbers.mark != "comma":
+        if text.str.contains(",", literal=True).any():
+            return "labels"  # such as the cells of a grid, 2,3
+    if text.str.contains(r"^\W{0,3}\d").sum() < 0.9 * len(text):
+        return "labels"
+    values = numbers.parse(text).drop_nulls()
+    if len(values) < (1 if few else 0.9) * len(text) or (few and values.n_unique() < len(text)):
+        return "labels"
+    if not (values == values.round()).all():
+        return "readings"
+    if look_like_flags(np.unique(values.clip(-1, 1 << 30).to_numpy()).astype(np.int64)):
+        return "flags"
+    return "labels" if len(values) <= most_whole else "readings"
+
+
+def looks_like_id(cells: pl.Series, episodes: Ints, numbers: Numbers) -> bool:
+    """Whether labels or whole numbers name the row, or the episode, and so predict nothing."""
+    known = cells.is_not_null()
+    count = cells.drop_nulls().n_unique()
+    if count < 200:
+        return False
+    pairs = pl.DataFrame({"cell": cells, "episode": episodes}).filter(known)
+    names_episodes = pairs.n_unique() == pairs["episode"].n_unique() < count / 0.9
+    if count < 0.9 * len(pairs) and not (names_episodes and len(pairs) > 2 * count):
+        return False
+    if not (cells.dtype.is_numeric() or cells.dtype == pl.String):
+        return True
+    values = numbers.parse(cells.head(5000)).drop_nulls()
+    return len(values) < 0.9 * known.head(5000).sum() or bool((values == values.round()).all())

@@ -1,0 +1,228 @@
+"""A table's batches as plain arrays, with every cell checked."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from predstate.core.arrays import Floats, Ints
+from predstate.core.schema import Column, Schema
+from predstate.errors import InputError
+from predstate.io.rows.cells import CellReader, StepReader, read_flags, read_numbers
+from predstate.io.rows.kinds import FEW, looks_like_id
+from predstate.io.rows.labels import Vocabulary, as_text, tidy
+from predstate.io.rows.roles import find_roles, wanted_keys
+from predstate.io.tables.numbers import Numbers
+from predstate.io.tables.source import origin_of, read_batches
+from predstate.io.tables.table import LINE, name_key, shown
+from predstate.options.log import LogOptions
+
+MAX_ACTIONS = 1000
+MAX_COLUMNS = 1000
+_MOST_WHOLE_LABELS = 4096
+
+# An entry for each row. Always: line, episode, action, and the (rows, columns) cells observation,
+# context and unused. Where the table has them: step, reward, terminated, probability, before and
+# allowed. An empty cell is NaN, or -1 for an action.
+Rows = dict[str, NDArray[Any]]
+
+
+def _spread(batch: pl.DataFrame, widths: dict[str, int]) -> pl.DataFrame:
+    """A list of readings becomes the columns `name.0`, `name.1` and so on."""
+    for name in widths.keys() & batch.columns:
+        items = (
+            pl.col(name).cast(pl.List(pl.String)) if batch[name].dtype == pl.Null else pl.col(name)
+        )
+        items = items.arr.to_list() if batch[name].dtype == pl.Array else items
+        parts = {f"{name}.{i}": items.list.get(i, null_on_oob=True) for i in range(widths[name])}
+        batch = batch.with_columns(**parts).drop(name)
+    return batch
+
+
+class RowReader:
+    """Labels have provisional codes until every batch is read and `settle` gives the final ones."""
+
+    def __init__(self, source: Any, options: LogOptions, keep_names: bool = True) -> None:
+        self.options, self.origin = options, origin_of(source)
+        batches = read_batches(source, wanted_keys(options), self.origin, options)
+        if (head := next(batches, None)) is None:
+            raise self.origin.error("the log is empty. It needs a header and a row for each step")
+        lists = name_key(options.allowed or "allowed"), "allowedactions"
+        self._widths = {
+            cells.name: max(map(len, cells.drop_nulls().head(1000)), default=0)
+            for cells in head
+            if cells.dtype in (pl.List, pl.Array) and name_key(cells.name) not in lists
+        }
+        if head.width + sum(self._widths.values()) > MAX_COLUMNS:
+            raise self.origin.error(f"it has over {MAX_COLUMNS:,} columns. Keep those that matter")
+        self._batches = itertools.chain([head], batches)
+        head = _spread(head, self._widths)
+        self._columns = [c.name for c in head if c.name != LINE and not self._is_filler(c)]
+        self.roles = roles = find_roles(self._columns, self.origin, options)
+        self._actions, self._allowed = Vocabulary(), Vocabulary()
+        self._names = pl.Series(dtype=pl.String) if keep_names else None
+        self.steps = StepReader(self.origin, options)
+        self._numbers = {role: self._new_numbers() for role in ("reward", "probability")}
+        episode = self._episode_keys(head)
+        for name in roles.observations.values():
+            self._refuse_id(head[name], episode)
+        self._cells = {
+            "observation": self._readers(head, roles.observations, _MOST_WHOLE_LABELS),
+            "context": self._readers(head, roles.contexts, FEW),
+            "unused": self._constant_readers(head, episode),
+        }
+
+    @staticmethod
+    def _is_filler(cells: pl.Series) -> bool:
+        return cells.name.startswith("unnamed ") and not (tidy(as_text(cells.unique())) != "").any()
+
+    def _new_numbers(self) -> Numbers:
+        return Numbers(self.origin, self.options.decimal)
+
+    def _refuse_id(self, cells: pl.Series, episode: Ints) -> None:
+        if cells.name not in self.roles.kinds and looks_like_id(
+            cells, episode, self._new_numbers()
+        ):
+            raise self.origin.error(
+                f"the observation column {cells.name!r} looks like an ID: it has "
+                f"{cells.n_unique():,} different values in {len(cells):,} rows. Give --observation "
+                f"a column of what was seen, or give --readings {cells.name!r} if it is a measurement"
+            )
+
+    def _readers(self, head: pl.DataFrame, names: dict[str, str], whole: int) -> list[CellReader]:
+        kinds = self.roles.kinds
+        return [
+            CellReader(name, head[column], kinds.get(column), self._new_numbers(), whole)
+            for name, column in names.items()
+        ]
+
+    def _constant_readers(self, head: pl.DataFrame, episode: Ints) -> list[CellReader]:
+        """For the unused columns that may prove to be fixed within each episode."""
+        readers = []
+        for name in self.roles.unused if "episode" in self.roles.single else ():
+            pairs = pl.DataFrame({"cell": as_text(head[name]), "episode": episode}).drop_nulls()
+            if len(pairs) and pairs.n_unique() == pairs["episode"].n_unique():
+                try:
+                    readers += self._readers(head, {name.strip(): name}, FEW)
+                except InputError:  # no cell of an unused column may stop the reading
+                    continue
+        return readers
+
+    def _episode_keys(self, batch: pl.DataFrame) -> Ints:
+        """A 64-bit hash of each row's episode name."""
+        if (name := self.roles.single.get("episode")) is None:
+            return np.zeros(len(batch), np.uint64)
+        runs = batch[name].rle().struct.unnest()
+        names = tidy(as_text(runs["value"]))
+        lengths = runs["len"].to_numpy()
+        if (blank := names.fill_null("") == "").any():
+            raise self.origin.error(
+                f"the column {name!r} is empty. Give every row its episode",
+                batch[LINE][int(lengths[: blank.arg_max()].sum())],
+            )
+        if self._names is not None:
+            self._names.append(names.unique())
+        return np.repeat(names.hash().to_numpy(), lengths)
+
+    def names_of(self, keys: Ints) -> Any:
+        if self._names is None or not len(self._names):
+            return None
+        names = self._names.unique()
+        found = pl.Series(keys).replace_strict(names.hash(), names)
+        return np.array(found.to_list(), np.dtypes.StringDType())
+
+    def __iter__(self) -> Iterator[Rows]:
+        for batch in self._batches:
+            batch = _spread(batch, self._widths)
+            absent = {name: pl.lit(None, pl.String) for name in self._columns if name not in batch}
+            yield self._rows(batch.with_columns(**absent))
+
+    def _rows(self, batch: pl.DataFrame) -> Rows:
+        line = batch[LINE].to_numpy()
+        cells = {role: batch[name] for role, name in self.roles.single.items()}
+        rows = {"line": line, "episode": self._episode_keys(batch)}
+        rows["action"] = self._action_codes(cells.get("action"), len(batch))
+        if "step" in cells:
+            rows["step"] = self.steps.read(cells["step"], line)
+        for role in self._numbers.keys() & cells.keys():
+            rows[role] = read_numbers(cells[role], line, self._numbers[role])
+        if "terminated" in cells:
+            rows["terminated"] = read_flags(cells["terminated"], line, self.origin)
+        if "allowed" in cells:
+            rows["allowed"] = self._allowed.codes(cells["allowed"])
+        for role, readers in self._cells.items():
+            read = [r.read(batch[r.source], line, role == "unused") for r in readers]
+            rows[role] = _matrix(read, len(batch))
+        if self.roles.before:
+            pairs = zip(self._cells["observation"], self.roles.before, strict=True)
+            rows["before"] = _matrix([r.read(batch[name], line) for r, name in pairs], len(batch))
+        return rows
+
+    def _action_codes(self, cells: pl.Series | None, count: int) -> Ints:
+        if cells is None:
+            return np.zeros(count, np.int32)
+        codes = self._actions.codes(cells)
+        if len(self._actions) > MAX_ACTIONS:
+            raise self.origin.error(
+                f"the column {cells.name!r} has over {MAX_ACTIONS:,} different actions, such as "
+                f"{shown(cells.drop_nulls()[-1])}. Give --action a column of choices, or group them"
+            )
+        return codes
+
+    def _allowed_lists(self) -> list[list[str]]:
+        """The actions in each spelling of an `allowed` cell."""
+        taken = set(self._actions.spellings())
+        lists = []
+        for text in self._allowed.spellings():
+            inner = re.sub(r"^[\[({](.*)[\])}]$", r"\1", text)
+            mark = next((mark for mark in "|;," if mark in inner), "|" if inner in taken else None)
+            items = [text] if text in taken else [item.strip() for item in inner.split(mark)]
+            lists.append([item if item in taken else item.strip("'\"") for item in items if item])
+        return lists
+
+    def settle(self) -> "Codes":
+        lists = self._allowed_lists()
+        actions, action = ("",), np.zeros(1, np.int32)
+        if "action" in self.roles.single:
+            actions, action = self._actions.settled(tuple(itertools.chain(*lists)))
+        if not actions:
+            raise self.origin.error("the column of actions is empty. Fill it, or leave it out")
+        allowed = np.array([[a in items or not items for a in actions] for items in [*lists, []]])
+        settled = {role: [r.settle() for r in readers] for role, readers in self._cells.items()}
+        columns = {role: tuple(column for column, _ in pairs) for role, pairs in settled.items()}
+        tables = {role: [table for _, table in pairs] for role, pairs in settled.items()}
+        schema = Schema(actions, columns["observation"], columns["context"])
+        return Codes(schema, columns["unused"], action, allowed, tables)
+
+
+def _matrix(columns: list[Floats], count: int) -> Floats:
+    return np.column_stack(columns) if columns else np.empty((count, 0), np.float32)
+
+
+class Codes:
+    """The final schema, and the way to it from provisional codes."""
+
+    def __init__(
+        self,
+        schema: Schema,
+        unused: tuple[Column, ...],
+        action: Ints,
+        allowed: Ints,
+        tables: dict[str, list[Floats | None]],
+    ) -> None:
+        self.schema, self.unused = schema, unused
+        self._action, self._allowed = action, allowed
+        self._tables = tables | {"before": tables["observation"]}
+
+    def apply(self, rows: Rows) -> None:
+        rows["action"] = self._action[rows["action"]]
+        if "allowed" in rows:
+            rows["allowed"] = self._allowed[rows["allowed"]]
+        for role in self._tables.keys() & rows.keys():
+            for cells, table in zip(rows[role].T, self._tables[role], strict=True):
+                if table is not None:
+                    cells[:] = table[cells.astype(np.int32)]

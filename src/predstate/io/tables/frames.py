@@ -1,0 +1,83 @@
+"""Frames and lists of sequences, as they are given in Python."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from predstate.io.tables.table import BATCH_ROWS, Batches, Origin, numbered
+
+_STEP_FIELDS = ("action", "observation", "reward")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def _series(name: Any, values: Iterable[Any]) -> pl.Series:
+    """A column of Python values. Mixed kinds become text, so that 3 and "3" are one label."""
+    cells = [_plain(value) for value in values]
+    kinds = {type(cell) for cell in cells} - {type(None)}
+    if len(kinds) > 1 and kinds != {int, float} and not kinds & {list, tuple, dict}:
+        cells = [None if cell is None else str(cell) for cell in cells]
+    return pl.Series(str(name), cells, strict=False)
+
+
+def _from_pandas(frame: Any) -> pl.DataFrame:
+    """Column by column, as `pl.from_pandas` needs PyArrow and refuses mixed columns."""
+    if levels := [name for name in frame.index.names if name and name not in frame.columns]:
+        frame = frame.reset_index(levels)
+    return pl.DataFrame(
+        pl.Series(str(name), column.to_numpy())
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufM"
+        else _series(name, column.astype(object).where(column.notna(), None))
+        for name, column in frame.items()
+    )
+
+
+def _from_records(records: list[Mapping[str, Any]]) -> pl.DataFrame:
+    names = dict.fromkeys(name for record in records for name in record)
+    return pl.DataFrame(_series(name, (r.get(name) for r in records)) for name in names)
+
+
+def _record(step: Any, origin: Origin) -> Mapping[str, Any]:
+    if isinstance(step, Mapping):
+        return step
+    if not isinstance(step, tuple | list | np.ndarray):
+        return {"observation": step}
+    if len(step) not in (2, 3):
+        raise origin.error(
+            f"the step {step!r} is not a symbol, (action, observation), "
+            "(action, observation, reward) or a dict of columns"
+        )
+    return dict(zip(_STEP_FIELDS, step, strict=False))
+
+
+def _from_sequences(sequences: list[Any], origin: Origin) -> pl.DataFrame:
+    """An empty sequence becomes one step at which nothing is observed."""
+    if not all(isinstance(sequence, Iterable) for sequence in sequences):
+        raise origin.error("give a list of sequences. For a single one, write [sequence]")
+    episodes = [list(sequence) or [None] for sequence in sequences]
+    steps = _from_records([_record(step, origin) for episode in episodes for step in episode])
+    episode = np.repeat(np.arange(len(episodes)), [len(episode) for episode in episodes])
+    return steps.with_columns(episode=episode) if len(steps) else steps
+
+
+def read_frame(source: Any, origin: Origin) -> Batches:
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        frame = source.lazy().collect()
+    elif hasattr(source, "reset_index") and hasattr(source, "columns"):
+        frame = _from_pandas(source)
+    elif isinstance(source, Mapping):
+        frame = pl.DataFrame(_series(name, column) for name, column in source.items())
+    elif isinstance(source, Iterable):
+        items = list(source)
+        records = all(isinstance(item, Mapping) for item in items)
+        frame = _from_records(items) if records else _from_sequences(items, origin)
+    else:
+        raise origin.error("a log is a path, a pandas or Polars frame, or a list of sequences")
+    yield from numbered(frame, 1).iter_slices(BATCH_ROWS)
