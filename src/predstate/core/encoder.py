@@ -1,20 +1,22 @@
 """Raw columns and rewards to the small integer codes that models count."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from predstate.core.arrays import Bools, Floats, Ints, checked, kernel
-from predstate.core.bins import bin_edges
+from predstate.core.bins import MOST_BINS, bin_edges
 from predstate.core.episodes import Episodes
+from predstate.core.joint_bins import joint_edges
+from predstate.core.payoff import Payoff
 from predstate.core.schema import UNSEEN, Columns, Schema, row_text
 from predstate.core.stored import Stored
+from predstate.core.witnesses import Surroundings
 from predstate.errors import require
 
-MOST_BINS = 12
+_ROWS_AT_ONCE = 1 << 16  # temporaries stay in the cache
 
 
 class First(NamedTuple):
@@ -45,26 +47,40 @@ class Coded(NamedTuple):
     terminated: Bools  # (episodes,)
 
 
+def _keys(raw: Floats, edges: tuple[Floats | None, ...]) -> Ints:
+    keys = np.zeros(len(raw), np.int64)
+    for cells, cuts in zip(raw.T, edges, strict=True):
+        value = cells if cuts is None else np.searchsorted(cuts, cells)
+        keys *= 0x1000_0000_1B3  # wraps round for many columns, where it is a hash
+        keys += np.where(np.isnan(cells), 1 << 30, value).astype(np.int64)
+    return keys
+
+
 @dataclass(frozen=True, eq=False)
 class Alphabet(Stored, kind="alphabet"):
     """A code for each combination of cells seen. An empty cell is a value of its own."""
 
     columns: Columns
     edges: tuple[Floats | None, ...]  # the bins of each numeric column
-    rows: Floats  # (codes, columns): a raw row that stands for each code
+    rows: Floats  # (codes, columns): a typical raw row for each code
 
     def __post_init__(self) -> None:
         require(len(self.edges) == len(self.columns), "each column needs its bins")
+        for cuts in self.edges:
+            checked("the bins", () if cuts is None else cuts, np.float64, None)
         checked("the alphabet", self.rows, np.float32, None, len(self.columns))
 
     @classmethod
-    def fit(cls, columns: Columns, raw: Floats) -> "Alphabet":
-        edges = tuple(
-            None if c.labels is not None or c.bits else bin_edges(x[~np.isnan(x)], MOST_BINS)
-            for c, x in zip(columns, raw.T, strict=True)
-        )
-        _, example = np.unique(cls(columns, edges, raw[:0])._keys(raw), return_index=True)
-        return cls(columns, edges, raw[example])
+    def fit(cls, columns: Columns, raw: Floats, around: Surroundings | None = None) -> "Alphabet":
+        """`around`, the log that these observations come from, shows which cuts are useful."""
+        edges = joint_edges(columns, raw, around)
+        keys = _keys(raw, edges)
+        code = np.searchsorted(np.unique(keys), keys)
+        counts = np.bincount(code)
+        rows = np.empty((len(counts), len(columns)), np.float32)
+        for typical, cells in zip(rows.T, raw.T, strict=True):
+            typical[:] = np.bincount(code, cells) / counts
+        return cls(columns, edges, rows)
 
     @classmethod
     def of_labels(cls, columns: Columns) -> "Alphabet":
@@ -75,20 +91,15 @@ class Alphabet(Stored, kind="alphabet"):
     def __len__(self) -> int:
         return len(self.rows)
 
-    def _keys(self, raw: Floats) -> Ints:
-        keys = np.zeros(len(raw), np.int64)
-        for cells, edges in zip(raw.T, self.edges, strict=True):
-            value = cells if edges is None else np.searchsorted(edges, cells)
-            # Wraps round for many columns, where it is a hash.
-            keys = keys * 0x1000_0000_1B3 + np.where(np.isnan(cells), 1 << 30, value).astype(int)
-        return keys
-
     @cached_property
     def _known(self) -> Ints:
-        return self._keys(self.rows)
+        return _keys(self.rows, self.edges)
 
     def encode(self, raw: Floats) -> Ints:
-        keys = self._keys(raw)
+        if len(raw) > _ROWS_AT_ONCE:
+            starts = range(0, len(raw), _ROWS_AT_ONCE)
+            return np.concatenate([self.encode(raw[i : i + _ROWS_AT_ONCE]) for i in starts])
+        keys = _keys(raw, self.edges)
         codes = np.searchsorted(self._known, keys).clip(max=len(self) - 1)
         return np.where(self._known[codes] == keys, codes, UNSEEN).astype(np.int32)
 
@@ -124,8 +135,13 @@ class RewardBins(Stored, kind="reward-bins"):
         checked("reward edges", self.edges, np.float64, actions, bins - 1)
 
     @classmethod
-    def fit(cls, actions: int, action: Ints, reward: Floats, most: int = MOST_BINS) -> "RewardBins":
-        cuts: Sequence[Floats] = [bin_edges(reward[action == a], most) for a in range(actions)]
+    def fit(
+        cls, actions: int, action: Ints, reward: Floats, around: Surroundings | None = None
+    ) -> "RewardBins":
+        cuts = [
+            bin_edges(reward[action == a], MOST_BINS, around and partial(around.of_reward, a))
+            for a in range(actions)
+        ]
         bins = 1 + max(map(len, cuts))
         edges = np.full((actions, bins - 1), np.inf)
         for row, cut in zip(edges, cuts, strict=True):
@@ -149,20 +165,27 @@ class Encoder(Stored, kind="encoder"):
     observations: Alphabet
     contexts: Alphabet  # has one code when there is no context
     rewards: RewardBins | None
+    payoff: Payoff | None = None  # rewards that the user supplied
 
     def __post_init__(self) -> None:
         require(len(self.observations) and len(self.contexts), "an alphabet is empty")
         bins = self.rewards
         require(bins is None or len(bins.means) == self.n_actions, "reward bins miss an action")
+        shape = self.n_actions, self.n_observations + 1
+        require(
+            self.payoff is None or self.payoff.table.shape == shape,
+            "the supplied rewards miss an action or an observation",
+        )
 
     @classmethod
     def fit(cls, log: Episodes) -> "Encoder":
-        schema = log.schema
+        schema, around = log.schema, Surroundings(log)
         given = log.first[~np.isnan(log.first).all(1)]
-        observations = Alphabet.fit(schema.observations, np.concatenate([log.observation, given]))
+        seen = np.concatenate([log.observation, given])
+        observations = Alphabet.fit(schema.observations, seen, around)
         rewards = None
         if log.reward is not None:
-            rewards = RewardBins.fit(len(schema.actions), log.action, log.reward)
+            rewards = RewardBins.fit(len(schema.actions), log.action, log.reward, around)
         return cls(schema, observations, Alphabet.fit(schema.contexts, log.context), rewards)
 
     @classmethod
