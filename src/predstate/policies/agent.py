@@ -21,6 +21,7 @@ from predstate.policies.given import action_code, allowed_mask, raw_row, raw_row
 if TYPE_CHECKING:
     from predstate.policies.policy import Policy
 
+_LABEL, _NUMBER = (str, int, np.integer), (float, int, type(None), np.number)
 _NO_ACTION = (
     "observe() needs an action before it: call act() first, or give action=. "
     "What is seen before the first action goes to agent(observation=...)"
@@ -103,8 +104,7 @@ class Agent(_Resumable):
         policy = self.policy
         taken = self._pending if action is None else action_code(policy.schema, action)
         require(taken is not None, _NO_ACTION)
-        repeats = isinstance(observation, str | int | np.integer | None)
-        repeats = repeats and not isinstance(reward, np.ndarray)
+        repeats = isinstance(observation, _LABEL) and isinstance(reward, _NUMBER)
         step = (_remembered_step if repeats else _step)(policy, taken, observation, reward)
         self.memory, self._pending = policy.advance(self.memory, step), None
         self.steps += 1

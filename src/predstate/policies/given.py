@@ -1,6 +1,6 @@
 """What users hand to an agent, as raw rows, codes and masks."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -70,10 +70,10 @@ def raw_rows(columns: Columns, values: Any, count: int) -> Floats:
     return rows
 
 
-def reward_values(rewards: Iterable[Any]) -> Floats:
+def reward_values(rewards: Collection[Any]) -> Floats:
     """NaN, "not observed", stands for a reward that is None or not finite."""
     try:
-        values = np.array(list(rewards), float).ravel()
+        values = np.array(rewards, float).reshape(len(rewards))
     except (TypeError, ValueError) as error:
         raise InputError(f"a reward must be a number or None ({error})") from error
     values[np.isinf(values)] = np.nan
