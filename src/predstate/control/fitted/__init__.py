@@ -1,0 +1,1 @@
+"""Fitted Q, categorical and quantile learning: one loop with three targets (Algorithm 2)."""

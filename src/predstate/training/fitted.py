@@ -1,0 +1,141 @@
+"""A policy by fitted Q, categorical or quantile learning, on any model's states."""
+
+import numpy as np
+
+from predstate.control.fitted import experience
+from predstate.control.fitted.cells import distinct_rows
+from predstate.control.fitted.experience import Experience
+from predstate.control.fitted.transitions import merged
+from predstate.core.encoder import Encoder
+from predstate.core.episodes import concatenate
+from predstate.core.objective import Objective
+from predstate.core.parallel import generator
+from predstate.core.rollout import rollout
+from predstate.errors import require
+from predstate.options.settings import Settings
+from predstate.policies.features import Features, Seen
+from predstate.policies.policy import Policy
+from predstate.policies.simple import exploring, random_policy
+from predstate.policies.trackers import Clock, Predictive, Tracker
+from predstate.policies.values import with_risk
+from predstate.psr.readings import Readings
+from predstate.training.fitted_rules import DISTRIBUTIONAL, Learner
+from predstate.training.job import Job
+from predstate.training.large import is_large, recent
+
+_REGRESSORS = ("auto", "cells", "linear", "trees", "network")
+_EXPERIENCES = ("log", "sampled", "expected")
+_LIMITS = {"rounds": (1, 100_000), "atoms": (2, 1000), "cells": (1, 10_000)}
+_SAMPLED_STEPS = 400_000  # in each pass through the model
+_LONGEST_SAMPLE = 200
+_SAMPLING_EPSILON = 0.3
+_EXPECTED_EVENTS = 500_000
+
+
+def check_fitted(settings: Settings, objective: Objective, saving: bool = False) -> None:
+    """Refuse what cannot work, before anything is sampled or learned."""
+    options, task = settings.fitted, settings.task
+    if isinstance(options.regressor, str):
+        known = options.regressor in _REGRESSORS
+        require(known, f"--regressor {options.regressor}: choose one of {', '.join(_REGRESSORS)}")
+    else:
+        from predstate.control.fitted.estimators import check_estimator
+
+        check_estimator(options.regressor, saving)
+    for name, (least, most) in _LIMITS.items():
+        value = getattr(options, name)
+        valid = value is None or (isinstance(value, int | np.integer) and least <= value <= most)
+        require(valid, f"--{name} {value}: give a whole number from {least} to {most:,}")
+    discount, low, high = options.learner_discount, options.v_min, options.v_max
+    require(
+        discount is None or 0 <= discount <= 1,
+        f"--learner-discount {discount}: give a number from 0 to 1",
+    )
+    require(
+        low is high is None or (low is not None and high is not None and 0 < high - low < np.inf),
+        "--v-min and --v-max: give both, with --v-min the lower, or neither",
+    )
+    require(
+        options.experience in _EXPERIENCES,
+        f"--experience {options.experience}: choose one of {', '.join(_EXPERIENCES)}",
+    )
+    require(
+        options.experience == "log" or task.model != "none",
+        f"--experience {options.experience} trains inside a model: leave out --model none",
+    )
+    require(
+        objective.risk == 1 or task.agent in DISTRIBUTIONAL,
+        f"--risk cvar:{objective.risk:g} needs return distributions, and fitted Q learns only "
+        "means. Give --agent categorical or --agent quantile",
+    )
+
+
+def fitted_policy(job: Job) -> Policy:
+    """Algorithm 2. Any --agent but categorical and quantile is fitted Q."""
+    check_fitted(job.settings, job.objective)
+    require(job.log.reward is not None, "the log has no rewards: name their column with --reward")
+    large = is_large(job.log)
+    learner = _learner(job, large)
+    steps = experience.logged(learner.log, learner.blank, job.objective.horizon)
+    if job.settings.fitted.experience == "log":
+        policy = learner.learn(steps)
+    else:
+        policy = _learn_in_model(learner, steps)
+    return with_risk(policy, job.objective.risk)
+
+
+def _learner(job: Job, large: bool) -> Learner:
+    regressor = job.settings.fitted.regressor
+    if regressor == "auto":
+        regressor = "network" if large else "cells"
+    # A network that starts warm keeps what older episodes taught it.
+    log = recent(job.log) if large and regressor == "network" and job.previous else job.log
+    model = job.model
+    encoder = Encoder.fit(log) if model is None else model.encoder
+    log = log.recoded(encoder.schema)
+    # A compressed state loses detail, so the last observation is added to it.
+    seen = Seen(observes=model is None or large)
+    trackers: tuple[Tracker, ...] = (Clock(), seen, *([Predictive(model)] if model else []))
+    columns = log.schema.contexts + (log.schema.observations if seen.observes else ())
+    readings = Readings.fit(columns, log.context, *([log.observation] if seen.observes else []))
+    blank = Policy(encoder, trackers, random_policy(encoder.schema).rule, job.objective)
+    rng = generator(job.settings.task.seed, "fitted", job.log.steps)
+    return Learner(job, log, blank, Features(readings), regressor, large, rng)
+
+
+def _learn_in_model(learner: Learner, real: Experience) -> Policy:
+    """Section 4.2.2. The model is not believed about actions that the log left untried."""
+    job, blank, rng = learner.job, learner.blank, learner.rng
+    assert blank.model is not None
+    coverage = merged(real, learner.features, blank.encoder.n_actions, 1, 64, rng).coverage
+
+    def learn(steps: Experience) -> Policy:
+        choices = coverage.choices(learner.features(steps.memory), None)
+        if choices is not None and job.known is None:
+            steps = steps.only(choices[steps.source, steps.action])
+        return learner.learn(steps)
+
+    if job.settings.fitted.experience == "expected":
+        return learn(_expected(real, blank, rng))
+    # The second pass goes where the first one's policy does, which random play may seldom reach.
+    world, actor, logs = blank.model.environment(), blank, []
+    length = min(job.objective.steps, _LONGEST_SAMPLE)
+    for _ in range(2):
+        logs.append(rollout(world, actor, _SAMPLED_STEPS // length, length, rng))
+        policy = learn(experience.logged(concatenate(logs), blank, job.objective.horizon))
+        actor = exploring(policy, _SAMPLING_EPSILON)
+    return policy
+
+
+def _expected(real: Experience, blank: Policy, rng: np.random.Generator) -> Experience:
+    """Eq. 4.4 at as many of the log's distinct states as there is room for."""
+    encoder = blank.encoder
+    room = 1 + _EXPECTED_EVENTS // (encoder.n_actions * encoder.n_observations * encoder.n_rewards)
+    example, which = distinct_rows(*(part[real.source] for part in real.memory[1:]))
+    visits = np.bincount(which)
+    if len(visits) > room:
+        kept = rng.choice(len(visits), room, replace=False, p=visits / visits.sum())
+        example, visits = example[kept], visits[kept]
+    rows = real.source[example]
+    allowed = None if real.allowed is None else real.allowed[rows]
+    return experience.expected(tuple(part[rows] for part in real.memory), allowed, visits, blank)
