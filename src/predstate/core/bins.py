@@ -16,7 +16,7 @@ from predstate.core.clusters import cluster_edges, distinct_values, midpoints
 
 MOST_BINS = 12  # for one cluster or continuum; further clusters add to it
 MOST_CLUSTERS = 128
-_WORTHWHILE = 0.04  # a cut must add this share to what the bins already tell,
+_WORTHWHILE = 0.05  # a cut must add this share to what the bins tell about a witness,
 _DECISIVE = 0.3  # or this many nats for each value in the bin that it cuts
 _BLIND_BINS = 4  # for a continuum without witnesses
 
@@ -45,23 +45,18 @@ def _fit(counts: Floats, starts: Ints) -> Floats:
     return np.add.reduceat(_x_log_x(counts), starts, axis=-1) - _x_log_x(sizes)
 
 
-def _information(table: Floats, starts: Ints) -> float:
-    """The most that knowing the cell tells about any witness, in nats."""
-    return max(0.0, float((_fit(table, starts).sum(0) - _fit(table.sum(0), starts)).max()))
+def _best_cut(table: Floats, starts: Ints, known: Floats) -> tuple[float, int]:
+    """The gain in nats of the best worthwhile cut, or 0, and the number of cells below it.
 
-
-def _best_cut(table: Floats, starts: Ints) -> tuple[float, int]:
-    """The best evidence for a cut, in nats above chance, and the number of cells below that cut.
-
-    `table` is (cells, classes), with each witness's classes beginning at `starts`.
+    `table` is (cells, classes), with each witness's classes beginning at `starts`. `known` is
+    what the bins already tell about each witness.
     """
-    if len(table) < 2:
-        return 0.0, 0
-
-    total, below = table.sum(0), table.cumsum(0)[:-1]
+    total, below = table.sum(0), table.cumsum(0)
     freedom = np.add.reduceat(total > 0, starts, dtype=int)
     chance = 0.6 * freedom + 3 * np.sqrt(freedom) + 6  # the best of many cuts and witnesses
-    gain = (_fit(below, starts) + _fit(total - below, starts) - _fit(total, starts) - chance).max(1)
+    gain = _fit(below, starts) + _fit(total - below, starts) - _fit(total, starts) - chance
+    least = np.minimum(_WORTHWHILE * known.clip(0), _DECISIVE * total.sum() / len(starts))
+    gain = np.where(gain > least, gain, 0).max(1)
     return float(gain.max()), int(gain.argmax()) + 1
 
 
@@ -81,18 +76,18 @@ def _useful_cuts(evidence: Evidence, distinct: Floats, clusters: Floats, room: i
     )
     starts = offsets_of(sizes)[:-1]
     bounds = [0, *(np.searchsorted(edges, clusters) + 1), cells]
-    spans = {(a, b): _best_cut(table[a:b], starts) for a, b in pairwise(bounds)}
-    known = _information(np.add.reduceat(table, bounds[:-1]), starts)
     cuts: list[float] = []
-    while len(cuts) < room and spans:
-        low, high = max(spans, key=spans.__getitem__)
-        gain, below = spans.pop((low, high))
-        if gain > min(_WORTHWHILE * known, _DECISIVE * table[low:high, : sizes[0]].sum()):
-            known += gain
-            cuts.append(edges[low + below - 1])
-            spans |= {
-                (a, b): _best_cut(table[a:b], starts) for a, b in pairwise((low, low + below, high))
-            }
+    while len(cuts) < room:
+        known = _fit(np.add.reduceat(table, bounds[:-1]), starts).sum(0) - _fit(
+            table.sum(0), starts
+        )
+        options = {a: _best_cut(table[a:b], starts, known) for a, b in pairwise(bounds)}
+        low = max(options, key=options.__getitem__)
+        gain, below = options[low]
+        if gain == 0:
+            break
+        cuts.append(edges[low + below - 1])
+        bounds = sorted([*bounds, low + below])
     return cuts
 
 

@@ -1,5 +1,6 @@
 """Raw columns and rewards to the small integer codes that models count."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -14,9 +15,9 @@ from predstate.core.payoff import Payoff
 from predstate.core.schema import UNSEEN, Columns, Schema, row_text
 from predstate.core.stored import Stored
 from predstate.core.witnesses import Surroundings
-from predstate.errors import require
+from predstate.errors import InputError, require
 
-_ROWS_AT_ONCE = 1 << 16  # temporaries stay in the cache
+_NO_KEYS = np.empty(0, np.int64)
 
 
 class First(NamedTuple):
@@ -47,13 +48,43 @@ class Coded(NamedTuple):
     terminated: Bools  # (episodes,)
 
 
-def _keys(raw: Floats, edges: tuple[Floats | None, ...]) -> Ints:
-    keys = np.zeros(len(raw), np.int64)
-    for cells, cuts in zip(raw.T, edges, strict=True):
-        value = cells if cuts is None else np.searchsorted(cuts, cells)
-        keys *= 0x1000_0000_1B3  # wraps round for many columns, where it is a hash
-        keys += np.where(np.isnan(cells), 1 << 30, value).astype(np.int64)
-    return keys
+@kernel
+def _below(ascending: Floats, value: float) -> int:
+    low, high = 0, len(ascending)
+    while low < high:
+        middle = (low + high) // 2
+        if ascending[middle] < value:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@kernel
+def _row_codes(raw: Floats, binned: Bools, edges: Floats, known: Ints) -> Ints:
+    """Each row's place among the `known` keys or, if there are none, the key itself."""
+    codes = np.empty(len(raw), np.int64)
+    for i in range(len(raw)):
+        key = 0
+        for column in range(raw.shape[1]):
+            cell = np.float64(raw[i, column])
+            key *= 0x1000_0000_1B3  # wraps round for many columns, where it is a hash
+            if cell != cell:
+                key += 1 << 30
+            else:
+                key += _below(edges[column], cell) if binned[column] else int(cell)
+        if len(known):
+            place = _below(known, key)
+            key = place if place < len(known) and known[place] == key else UNSEEN
+        codes[i] = key
+    return codes
+
+
+def _padded(cuts: Sequence[Floats]) -> Floats:
+    edges = np.full((len(cuts), max(map(len, cuts), default=0)), np.inf)
+    for row, cut in zip(edges, cuts, strict=True):
+        row[: len(cut)] = cut
+    return edges
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +105,8 @@ class Alphabet(Stored, kind="alphabet"):
     def fit(cls, columns: Columns, raw: Floats, around: Surroundings | None = None) -> "Alphabet":
         """`around`, the log that these observations come from, shows which cuts are useful."""
         edges = joint_edges(columns, raw, around)
-        keys = _keys(raw, edges)
-        code = np.searchsorted(np.unique(keys), keys)
+        draft = cls(columns, edges, raw[:0])
+        code = draft._codes(raw, np.unique(draft._codes(raw, _NO_KEYS)))
         counts = np.bincount(code)
         rows = np.empty((len(counts), len(columns)), np.float32)
         for typical, cells in zip(rows.T, raw.T, strict=True):
@@ -92,16 +123,21 @@ class Alphabet(Stored, kind="alphabet"):
         return len(self.rows)
 
     @cached_property
+    def _bins(self) -> tuple[Bools, Floats]:
+        binned = np.array([cuts is not None for cuts in self.edges], bool)
+        return binned, _padded([np.empty(0) if cuts is None else cuts for cuts in self.edges])
+
+    def _codes(self, raw: Floats, known: Ints) -> Ints:
+        if raw.shape[1] != len(self.columns):
+            raise InputError(f"a row has {raw.shape[1]} cells, but needs {len(self.columns)}")
+        return _row_codes(np.ascontiguousarray(raw, np.float32), *self._bins, known)
+
+    @cached_property
     def _known(self) -> Ints:
-        return _keys(self.rows, self.edges)
+        return self._codes(self.rows, _NO_KEYS)
 
     def encode(self, raw: Floats) -> Ints:
-        if len(raw) > _ROWS_AT_ONCE:
-            starts = range(0, len(raw), _ROWS_AT_ONCE)
-            return np.concatenate([self.encode(raw[i : i + _ROWS_AT_ONCE]) for i in starts])
-        keys = _keys(raw, self.edges)
-        codes = np.searchsorted(self._known, keys).clip(max=len(self) - 1)
-        return np.where(self._known[codes] == keys, codes, UNSEEN).astype(np.int32)
+        return self._codes(raw, self._known).astype(np.int32)
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
@@ -112,14 +148,7 @@ class Alphabet(Stored, kind="alphabet"):
 def _reward_codes(edges: Floats, action: Ints, reward: Floats) -> Ints:
     codes = np.empty(len(action), np.int32)
     for i in range(len(action)):
-        low, high = 0, edges.shape[1]
-        while low < high:
-            middle = (low + high) // 2
-            if edges[action[i], middle] < reward[i]:
-                low = middle + 1
-            else:
-                high = middle
-        codes[i] = low if reward[i] == reward[i] else UNSEEN
+        codes[i] = _below(edges[action[i]], reward[i]) if reward[i] == reward[i] else UNSEEN
     return codes
 
 
@@ -142,10 +171,8 @@ class RewardBins(Stored, kind="reward-bins"):
             bin_edges(reward[action == a], MOST_BINS, around and partial(around.of_reward, a))
             for a in range(actions)
         ]
-        bins = 1 + max(map(len, cuts))
-        edges = np.full((actions, bins - 1), np.inf)
-        for row, cut in zip(edges, cuts, strict=True):
-            row[: len(cut)] = cut
+        edges = _padded(cuts)
+        bins = edges.shape[1] + 1
         cell = action * bins + _reward_codes(edges, action, reward)
         count = np.bincount(cell, minlength=actions * bins).clip(1)
         return cls(edges, (np.bincount(cell, reward, actions * bins) / count).reshape(-1, bins))
