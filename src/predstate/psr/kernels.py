@@ -37,6 +37,12 @@ def event_key(events: Ints, actions: int, observations: int, codes: int) -> Ints
     return (group * observations + seen.clip(0)) * codes + paid
 
 
+def key_event(keys: Ints, actions: int, observations: int, codes: int) -> Ints:
+    """The inverse of `event_key`."""
+    blind, action, ended, seen, paid = np.unravel_index(keys, (2, actions, 2, observations, codes))
+    return np.stack([action, ended, np.where(blind, -1, seen), paid], axis=-1)
+
+
 @kernel
 def _chances(table: Table, state: Floats, action: int, chances: Floats) -> float:
     """Eq. 3.3, floored, for each of the action's events. Returns their sum."""

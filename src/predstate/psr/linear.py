@@ -139,11 +139,10 @@ class LinearPSR(PSR, kind="linear-psr"):
         likelihood = (1 - self.surprise) * listed + self._surprise_floor[steps.action]
         return Filtered(last, likelihood, before)
 
-    def update(self, state: Floats, step: Step) -> Floats:
-        count = len(state)
-        return self._run(
-            state, np.arange(count + 1), step, np.zeros(count, bool), False, False
-        ).last
+    def track(
+        self, state: Floats, offsets: Ints, steps: Step, terminated: Bools, keep: bool = False
+    ) -> Filtered:
+        return self._run(state, offsets, steps, terminated, keep, False)
 
     def event_chances(self, state: Floats, action: Ints) -> Floats:
         """(batch, most events of an action): column k is event `table.offsets[action] + k`."""

@@ -1,0 +1,79 @@
+"""TPSR and CPSR: learning a linear model from a log, and updating it from new episodes."""
+
+from dataclasses import dataclass
+
+from predstate.core.arrays import Floats
+from predstate.core.encoder import Encoder
+from predstate.core.episodes import Episodes
+from predstate.core.parallel import SERIAL, Workers
+from predstate.errors import require
+from predstate.learning.spectral.select import HeldOut, choose_lengths, choose_rank
+from predstate.learning.spectral.stream import Stream, stream_of
+from predstate.learning.spectral.tally import Lengths, Setup, Tally
+from predstate.options.spectral import SpectralOptions
+from predstate.psr.linear import LinearPSR
+
+_STEPS_TO_CHOOSE_AGAIN = 5000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Spectral:
+    """A TPSR or CPSR with its statistics. The first log fixes the labels and the lengths."""
+
+    tally: Tally
+    rank: int
+
+    @classmethod
+    def fit(
+        cls,
+        log: Episodes,
+        method: str = "tpsr",
+        options: SpectralOptions = SpectralOptions(),
+        see_rewards: bool = True,
+        seed: int = 0,
+        workers: Workers = SERIAL,
+        weights: Floats | None = None,
+    ) -> "Spectral":
+        """`weights` says how often to count each episode."""
+        require(method in ("tpsr", "cpsr"), f"{method} is not a spectral method: use tpsr or cpsr")
+        setup = Setup(method, options, Encoder.fit(log), see_rewards, seed)
+        stream = stream_of(log, setup.encoder, see_rewards, weights)
+        lengths = choose_lengths(setup, stream, workers)
+        if options.rank or log.steps == 1:
+            return cls(Tally.of(setup, stream, lengths, workers), options.rank or 1)
+        held = HeldOut(setup, stream)
+        tally = Tally.of(setup, stream.weighted(~held.mask), lengths, workers)
+        return _ranked(tally, stream, held, workers)
+
+    def updated(self, log: Episodes, workers: Workers = SERIAL) -> "Spectral":
+        """With these episodes too, without recounting the old. Enough of them choose a new rank."""
+        tally, setup = self.tally, self.tally.setup
+        stream = stream_of(log, setup.encoder, setup.see_rewards)
+        if setup.options.rank or log.steps < _STEPS_TO_CHOOSE_AGAIN:
+            return Spectral(tally.added(stream, workers), self.rank)
+        held = HeldOut(setup, stream)
+        return _ranked(tally.added(stream.weighted(~held.mask), workers), stream, held, workers)
+
+    @property
+    def lengths(self) -> Lengths:
+        return Lengths(len(self.tally.design.histories), len(self.tally.design.tests))
+
+    def model(self) -> LinearPSR:
+        return self.tally.model(self.rank)
+
+
+def _ranked(tally: Tally, stream: Stream, held: HeldOut, workers: Workers) -> Spectral:
+    """Choose the rank on the held-out steps, then count those too."""
+    rank, _ = choose_rank(tally, held)
+    return Spectral(tally.added(stream.weighted(held.mask), workers), rank)
+
+
+def learn_spectral(
+    log: Episodes,
+    method: str,
+    options: SpectralOptions = SpectralOptions(),
+    see_rewards: bool = True,
+    seed: int = 0,
+    workers: Workers = SERIAL,
+) -> LinearPSR:
+    return Spectral.fit(log, method, options, see_rewards, seed, workers).model()
