@@ -9,22 +9,31 @@ TAIL = 0.1  # the share of episodes that "the bad tail" means, unless --risk nam
 _MOST_CONTEXTS = 12
 
 
-def number(value: float, precision: float | None = None) -> str:
-    """With two digits of `precision`, such as an interval's width, or else three of its own."""
-    scale = max(precision or abs(value) / 10, abs(value) / 1e4)
-    if not 1e-7 < scale < 1e10:
-        return f"{value:z.3g}"
-    text = f"{value:z,.{max(0, 1 - math.floor(math.log10(scale)))}f}"
-    return text.rstrip("0").rstrip(".") if "." in text and not precision else text
+def number(value: float, digits: int = 3) -> str:
+    """To this many significant digits, but with a whole number's all kept."""
+    if 10**digits - 0.5 <= abs(value) < 1e12:
+        return f"{value:,.0f}"
+    return f"{value:z,.{digits}g}"
+
+
+def _within(value: float, interval: Interval) -> str:
+    """With the decimals that show two digits of the interval's width."""
+    width = max(interval.high - interval.low, abs(interval.mean) / 1e3)
+    if interval.high == interval.low or not 1e-7 < width < 1e10:
+        return number(value, 4)
+    return f"{value:z,.{max(0, 1 - math.floor(math.log10(width)))}f}"
 
 
 def estimate(interval: Interval) -> str:
-    return number(interval.mean, interval.high - interval.low)
+    return _within(interval.mean, interval)
 
 
 def span(interval: Interval) -> str:
-    width = interval.high - interval.low
-    return f"{number(interval.low, width)} to {number(interval.high, width)}"
+    return f"{_within(interval.low, interval)} to {_within(interval.high, interval)}"
+
+
+def quoted(label: str) -> str:
+    return f"“{label}”"
 
 
 def percent(share: float) -> str:

@@ -1,0 +1,131 @@
+"""The report's plots. Each takes what `train` returns, and gives a Matplotlib figure."""
+
+import math
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from predstate.core.arrays import Floats
+from predstate.core.returns import Returns
+from predstate.errors import require
+from predstate.report.figures import BAD, FAINT, FONT, INK, OURS, THEIRS, new_axes, wrapped, write
+from predstate.report.words import number, tail_level
+from predstate.training.result import Result
+
+MOST_CONTEXTS = 20
+_BINS = 36
+_HIDDEN_TAIL = 0.001  # beyond this, returns are drawn in the outermost bar
+_RIDGE = 0.68  # the height of a distribution, where rows are 1 apart
+
+
+def plot_returns(result: Result) -> Figure:
+    """The policy's distribution of returns above the logger's, each with its bad tail marked."""
+    unit = "Long-run reward a step" if result.objective.long_run else "Return of an episode"
+    figure, axes = new_axes(unit, height=3.1, left=0.25)
+    rows = (
+        (1, "New policy", result.returns, OURS),
+        (0, "Logged behaviour", result.baseline_returns, THEIRS),
+    )
+    low = min(returns.quantile(_HIDDEN_TAIL) for _, _, returns, _ in rows)
+    high = max(returns.quantile(1 - _HIDDEN_TAIL) for _, _, returns, _ in rows)
+    extent = high - low or max(abs(high), 1.0)
+    level = tail_level(result)
+    for base, name, returns, colour in rows:
+        edges, mass = _bars(returns, extent)
+        scale = _RIDGE / mass.max()
+        tail = np.diff(np.minimum(mass.cumsum(), level), prepend=0)
+        for part, fill in ((mass, colour), (tail, BAD)):
+            axes.stairs(base + scale * part, edges, baseline=base, fill=True, color=fill, lw=0)
+        axes.axhline(base, color=THEIRS, lw=0.6)
+        axes.plot([returns.mean] * 2, [base, base + _RIDGE + 0.06], color=INK, lw=1, ls=(0, (3, 2)))
+        text = f"{name}: mean {number(returns.mean)}"
+        across = axes.get_yaxis_transform()
+        write(axes, 0, base + 0.86, text, color=colour, weight="bold", transform=across)
+    axes.set(ylim=(0, 2), yticks=[])
+    axes.spines["left"].set_visible(False)
+    return figure
+
+
+def _bars(returns: Returns, extent: float) -> tuple[Floats, Floats]:
+    """Edges and masses, for an axis that spans `extent`."""
+    values = returns.values.clip(returns.quantile(_HIDDEN_TAIL), returns.quantile(1 - _HIDDEN_TAIL))
+    spread, thinnest = values[-1] - values[0], extent / 100
+    width = max(spread / _BINS, thinnest)
+    gaps = np.diff(values)
+    gaps = gaps[gaps > 1e-9 * extent]
+    # Returns often lie on a lattice: bars that hold unequal numbers of its points would be jagged.
+    gap = float(np.median(gaps)) if len(gaps) else width
+    if gap < extent / 12:
+        width = gap * math.ceil(width / gap)
+    start = values[0] - min(gap, width) / 2
+    mass = np.bincount(((values - start) / width).astype(int), returns.weights)
+    return start + width * np.arange(len(mass) + 1), mass
+
+
+def plot_contexts(result: Result) -> Figure:
+    """The gain over the logged behaviour in each context, with its 90% interval."""
+    require(result.by_context, "this result has no contexts: train with context=COLUMN")
+    gains = {name: part["gain"] for name, part in list(result.by_context.items())[:MOST_CONTEXTS]}
+    figure, axes = new_axes(
+        "Gain over the logged behaviour", height=0.8 + 0.36 * len(gains), left=1.5
+    )
+    colours = [OURS if gain.low > 0 else THEIRS for gain in gains.values()]
+    means, lows, highs = np.array([[gain.mean, gain.low, gain.high] for gain in gains.values()]).T
+    axes.hlines(range(len(gains)), lows, highs, colors=colours, lw=2)
+    axes.scatter(means, range(len(gains)), c=colours, s=28)
+    for row, name in enumerate(gains):
+        write(
+            axes, -0.03, row, wrapped(name, 18, 2), ha="right", transform=axes.get_yaxis_transform()
+        )
+    axes.axvline(0, color=INK, lw=0.8, ls=(0, (3, 2)))
+    axes.set(ylim=(len(gains) - 0.4, -0.6), yticks=[])
+    return figure
+
+
+def plot_frontier(result: Result) -> Figure:
+    """The mean against the bad tail, for policies planned at several CVaR levels."""
+    require(result.frontier, "this result has no frontier: train with frontier=True")
+    level = tail_level(result)
+    figure, axes = new_axes(f"Mean of the worst {100 * level:g}% (CVaR)", "Mean return")
+    planned = sorted(result.frontier, key=lambda point: point[0])
+    points = np.array([[returns.cvar(level), returns.mean] for _, returns in planned])
+    axes.plot(*points.T, "o-", color=OURS, lw=1.2, ms=5)
+    axes.margins(0.22)
+    # Levels that give nearly the same policy share one label.
+    near = 0.12 * np.ptp(points, axis=0) + 1e-12
+    labels: dict[int, list[str]] = {}
+    for i, (risk, _) in enumerate(planned):
+        first = next((j for j in labels if (abs(points[i] - points[j]) < near).all()), i)
+        labels.setdefault(first, []).append("mean" if risk == 1 else f"{100 * risk:g}%")
+    for i, names in labels.items():
+        text = names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}"
+        axes.annotate(text, points[i], (4, 6), textcoords="offset points", size=FONT, color=INK)
+    return figure
+
+
+def plot_calibration(result: Result) -> Figure:
+    """On held-out episodes, how often events happened against the chance that the model gave."""
+    calibration = result.checks and result.checks.calibration
+    require(calibration, "this result has no calibration: too few episodes to hold any out")
+    figure, axes = new_axes("Chance that the model gave", "How often it happened", left=0.75)
+    axes.plot([0, 1], [0, 1], color=FAINT, lw=1.5, zorder=0)
+    sizes = 12 + 70 * np.sqrt(calibration.count / calibration.count.max())
+    axes.scatter(calibration.predicted, calibration.observed, s=sizes, color=OURS, alpha=0.85, lw=0)
+    shares, labels = [0, 0.5, 1], ["0%", "50%", "100%"]
+    axes.set_xticks(shares, labels)
+    axes.set_yticks(shares, labels)
+    return figure
+
+
+def plot_learning_curve(result: Result) -> Figure:
+    """The return against the episodes sampled so far, with its 90% interval."""
+    require(result.curve, "this result has no learning curve: it comes from training on a world")
+    figure, axes = new_axes("Episodes sampled", "Mean return")
+    episodes = [point.episodes for point in result.curve]
+    values = np.array([[p.value.mean, p.value.low, p.value.high] for p in result.curve])
+    axes.fill_between(episodes, values[:, 1], values[:, 2], color=OURS, alpha=0.18, lw=0)
+    axes.plot(
+        episodes, values[:, 0], color=OURS, lw=1.6, marker="o" if len(episodes) < 25 else "", ms=4
+    )
+    axes.set_xlim(left=0)
+    return figure

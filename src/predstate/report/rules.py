@@ -1,0 +1,103 @@
+"""Any policy as a few plain rules: a small decision tree grown on its advice."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from predstate.core.arrays import Bools, Floats, Ints
+from predstate.report.questions import Question, questions
+from predstate.report.situations import Situations
+
+MOST_RULES = 9
+_WORTH_A_RULE = 0.015  # of the variation in the advice
+_FEWEST_STEPS = 3
+_NEARLY_AS_GOOD = 0.8  # a question about what was seen beats a slightly better one about a belief
+
+
+@dataclass(frozen=True)
+class PlainRule:
+    conditions: list[str]
+    states: set[int]  # those that the conditions name
+    share: float  # of the logged steps
+    advised: list[tuple[str, float]]  # each action's share, the largest first
+    logged: list[tuple[str, float]]
+    changed: float  # the share of these steps on which the policy would have done otherwise
+
+
+class _Leaf(NamedTuple):
+    steps: Ints
+    answers: tuple[tuple[int, bool], ...]  # each question on the way here, with its answer
+    gain: float  # of the best further question
+    question: int
+
+
+def plain_rules(situations: Situations, horizon: int | None) -> list[PlainRule]:
+    """Rules that exclude each other and cover the log, the commonest first."""
+    asked = questions(situations, horizon)
+    leaves = sorted(_grow(asked, situations.advice), key=lambda leaf: -len(leaf.steps))
+    return [_rule(situations, leaf.steps, list(_needed(asked, leaf))) for leaf in leaves]
+
+
+def _grow(asked: list[Question], advice: Floats) -> list[_Leaf]:
+    answers = np.array([question.answer for question in asked], np.float32)
+    merit = np.array([1.0 if question.state is None else _NEARLY_AS_GOOD for question in asked])
+
+    def leaf(steps: Ints, path: tuple[tuple[int, bool], ...]) -> _Leaf:
+        gains = _split_gains(answers, advice, steps) * merit
+        return _Leaf(steps, path, float(gains.max()), int(gains.argmax()))
+
+    least = max(_WORTH_A_RULE * advice.var(0).sum(), 1e-4) * len(advice)
+    leaves = [leaf(np.arange(len(advice)), ())]
+    while len(leaves) < MOST_RULES and max(candidate.gain for candidate in leaves) > least:
+        parent = leaves.pop(int(np.argmax([candidate.gain for candidate in leaves])))
+        yes: Bools = asked[parent.question].answer[parent.steps]
+        for answer in (True, False):
+            path = (*parent.answers, (parent.question, answer))
+            leaves.append(leaf(parent.steps[yes == answer], path))
+    return leaves
+
+
+def _split_gains(answers: Floats, advice: Floats, steps: Ints) -> Floats:
+    """How far each question lowers the squared error of the advice on these steps."""
+    centred = np.zeros((len(advice), advice.shape[1] + 1), np.float32)
+    centred[steps, :-1] = advice[steps] - advice[steps].mean(0)
+    centred[steps, -1] = 1
+    sums = answers @ centred
+    yes, no = sums[:, -1], len(steps) - sums[:, -1]
+    gains = (sums[:, :-1] ** 2).sum(1) * len(steps) / np.maximum(yes * no, 1)
+    return np.where(np.minimum(yes, no) >= _FEWEST_STEPS, gains, 0)
+
+
+def _needed(asked: list[Question], leaf: _Leaf) -> Iterator[tuple[Question, bool]]:
+    """The answers on the way to a leaf, without those that the others imply."""
+    holds = {q: asked[q].answer == answer for q, answer in leaf.answers}
+    for q, answer in leaf.answers:
+        others = [steps for other, steps in holds.items() if other != q]
+        if others and np.logical_and.reduce(others).sum() == len(leaf.steps):
+            del holds[q]
+        else:
+            yield asked[q], answer
+
+
+def _rule(situations: Situations, steps: Ints, answers: list[tuple[Question, bool]]) -> PlainRule:
+    facts: dict[str, list[str]] = {}
+    for question, answer in answers:
+        facts.setdefault(question.subject, []).append(question.yes if answer else question.no)
+    log, labels = situations.log, situations.log.schema.actions
+    taken = log.action[steps]
+    return PlainRule(
+        conditions=[f"{subject} is {' and '.join(parts)}" for subject, parts in facts.items()],
+        states={question.state for question, _ in answers if question.state is not None},
+        share=len(steps) / log.steps,
+        advised=leading(labels, situations.advice[steps].mean(0)),
+        logged=leading(labels, np.bincount(taken, minlength=len(labels)) / len(steps)),
+        changed=float(1 - situations.advice[steps, taken].mean()),
+    )
+
+
+def leading(labels: tuple[str, ...], shares: Floats, most: int = 3) -> list[tuple[str, float]]:
+    """The labels with the largest shares, without the slight ones."""
+    order = np.argsort(-shares, kind="stable")[:most]
+    return [(labels[i], float(shares[i])) for i in order if shares[i] >= 0.02 or i == order[0]]

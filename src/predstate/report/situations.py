@@ -1,0 +1,49 @@
+"""A bounded sample of the log, with what the policy would have done at each of its steps."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from predstate.core.arrays import Floats
+from predstate.core.episodes import Episodes
+from predstate.core.parallel import generator
+from predstate.pomdp.model import POMDP
+from predstate.training.result import Result
+
+_MOST_STEPS = 10_000
+_MOST_CELLS = 1_000_000  # steps x states
+
+
+@dataclass(frozen=True)
+class Situations:
+    log: Episodes
+    advice: Floats  # (steps, actions): the policy's chances, for the log's own action codes
+    model: POMDP | None  # the one whose states the report describes
+    belief: Floats  # (steps, states), before each step; no columns without a model
+
+    @classmethod
+    def of(cls, result: Result) -> "Situations":
+        policy = result.policy
+        models = (result.model, result.judge) if result.model is not None else ()
+        model = next((m for m in models if isinstance(m, POMDP)), None)
+        steps = min(_MOST_STEPS, _MOST_CELLS // (model.rank if model else 1))
+        log = _sample(result.log, steps, result.objective.horizon)
+        ours = log.recoded(policy.schema)
+        chances = policy.probabilities(policy.replay(ours)[0], ours.allowed)
+        advice = chances[:, policy.schema.action_codes(log.schema.actions)]
+        belief = np.empty((log.steps, 0)) if model is None else model.follow(log, keep=True).before
+        return cls(log, advice, model, belief)
+
+
+def _sample(log: Episodes, steps: int, horizon: int | None) -> Episodes:
+    """Random episodes, from their starts, with about this many steps in all."""
+    longest = min(steps, horizon or steps)
+    count = math.ceil(steps / np.minimum(log.lengths, longest).mean())
+    chosen = generator(0, "report").choice(len(log), min(count, len(log)), replace=False)
+    return log.take(np.sort(chosen), longest)
+
+
+def state_name(model: POMDP, state: int) -> str:
+    name = model.states[state]
+    return f"state {name}" if name.isdecimal() else name
