@@ -1,0 +1,124 @@
+"""The experiments of Boularias and Chaib-draa (2009): PSR policies against controllers.
+
+Both kinds get the same nodes, optimiser and budget, and neither gets discovery or restarts, so
+that the curves differ by the parameterisation alone.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice, product
+
+import numpy as np
+
+from predstate.control.gradient import structure
+from predstate.control.gradient.ascent import ascent
+from predstate.control.gradient.critic import Critic, differentiate
+from predstate.control.gradient.model import ModelCritic, model_symbols
+from predstate.control.gradient.search import best_constant
+from predstate.control.gradient.stochastic import StochasticAscent
+from predstate.control.planner import plan
+from predstate.control.returns import returns
+from predstate.core.objective import Objective
+from predstate.core.parallel import generator
+from predstate.core.progress import report
+from predstate.experiments import slides_tiny
+from predstate.experiments.experiment import Experiment, Point, Scale
+from predstate.experiments.slides_problems import PROBLEMS
+from predstate.policies.machine import ACTION, NEXT, Machine, distributions
+from predstate.pomdp.model import POMDP
+
+NODES = 5
+_TEMPERATURES = 0.03, 0.003, 0.0  # of the exact ascent's stages, times the rewards' spread
+_SWEEPS_A_STAGE = 50
+_BATCHES, _BATCH_EPISODES = 100, 200
+_EVERY = 10  # sweeps or batches between measurements
+
+Curve = Iterator[tuple[float, Machine]]
+Learner = Callable[[POMDP, Objective, Critic, Machine, bool, float, np.random.Generator], Curve]
+
+
+def random_machine(critic: Critic, psr: bool, nodes: int, rng: np.random.Generator) -> Machine:
+    """Fully connected. A PSR policy's core histories are the commonest under random play."""
+    machine = structure.one_node(critic.permitted, psr)
+    while machine.nodes < nodes:
+        use = structure.free_edges(differentiate(critic, machine))
+        symbol, node, action = np.unravel_index(use.argmax(), use.shape)
+        machine = structure.split(machine, (int(symbol), int(node), int(action)), lasting=False)
+    choice = distributions(rng.lognormal(0, 0.3, machine.choice.shape), ACTION)
+    move = distributions(rng.lognormal(0, 1, machine.move.shape), NEXT)
+    return structure.pinned(choice, move, machine.cores)
+
+
+def _exact(
+    model: POMDP,
+    objective: Objective,
+    critic: Critic,
+    machine: Machine,
+    natural: bool,
+    share: float,
+    rng: np.random.Generator,
+) -> Curve:
+    sweeps = max(_EVERY, round(share * _SWEEPS_A_STAGE))
+    for stage, warmth in enumerate(_TEMPERATURES):
+        slopes = islice(ascent(critic, machine, warmth * critic.unit, natural), sweeps)
+        for sweep, slope in enumerate(slopes, stage * sweeps + 1):
+            machine = slope.machine
+            yield sweep, machine
+
+
+def _sampled(
+    model: POMDP,
+    objective: Objective,
+    critic: Critic,
+    machine: Machine,
+    natural: bool,
+    share: float,
+    rng: np.random.Generator,
+) -> Curve:
+    world, symbols = model.environment(), model_symbols(model)
+    learner = StochasticAscent(world, objective, model.encoder, symbols, critic.permitted, natural)
+    batches = learner.run(
+        machine, NODES, max(_EVERY, round(share * _BATCHES)), _BATCH_EPISODES, rng
+    )
+    for batch, (_, slope) in enumerate(batches, 1):
+        yield batch * _BATCH_EPISODES, slope.machine
+
+
+def _curves(learner: Learner, objective: Objective, scale: Scale) -> list[Point]:
+    """A score is 0 for the best constant action and 1 for the planner's policy."""
+    points, share = [], 0.1 if scale.quick else scale.share
+    for done, (name, build) in enumerate(PROBLEMS.items()):
+        report("Learning curves", done / len(PROBLEMS))
+        model = build()
+        critic = ModelCritic(model, model_symbols(model), objective)
+        worst, best = best_constant(critic), returns(model, plan(model, objective)).mean
+        for psr, natural, seed in product((True, False), (True, False), scale.seeds):
+            series = f"{'PSR policy' if psr else 'controller'}, {'natural' if natural else 'plain'}"
+            rng = generator(seed, "slides")
+            first = random_machine(critic, psr, NODES, rng)
+            curve = learner(model, objective, critic, first, natural, share, rng)
+            for x, machine in islice(curve, _EVERY - 1, None, _EVERY):
+                score = (differentiate(critic, machine).value - worst) / (best - worst)
+                points.append(Point(name, "score", series, seed, x, score))
+    report("Learning curves", 1.0)
+    return points
+
+
+EXPERIMENTS = {
+    "slides-tiny": Experiment(
+        "The small example's value surfaces, with paths of gradient ascent",
+        "θ1",
+        slides_tiny.paths,
+        # draw=slides_tiny.draw,
+    ),
+    "slides-exact": Experiment(
+        "PSR policies against controllers: exact gradients, discount 0.95",
+        "gradients",
+        partial(_curves, _exact, Objective(discount=0.95)),
+    ),
+    "slides-sampled": Experiment(
+        "PSR policies against controllers: the look-up table, 20 steps",
+        "episodes",
+        partial(_curves, _sampled, Objective(20)),
+    ),
+}

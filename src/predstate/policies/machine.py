@@ -1,0 +1,88 @@
+"""The two kinds of small policy of Boularias and Chaib-draa (2009), in one operator form."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from predstate.core.arrays import Floats, Ints, checked, indices
+from predstate.core.stored import Stored
+from predstate.errors import require
+
+ACTION, NEXT = 2, 3  # the axes over which `choice` and `move` are distributions
+
+
+@dataclass(eq=False)
+class Machine(Stored, kind="machine"):
+    """Reads a symbol o in node h, takes an action a and goes to node h'.
+
+    Both tables have the axes (o, h, a, h'), of length 1 where they do not depend on one:
+
+                   choice                       move
+    controller     Pr(a | h', o)  (O, 1, A, N)   Pr(h' | h, o)  (O, N, 1, N)
+    PSR policy     Pr(a | h, o)   (O, N, A, 1)   b_hoa(h')      (O, N, A, N)
+
+    A PSR policy's nodes are core histories. Node 0 is the empty one, and `cores[i]` is the
+    (o, h, a) whose history h o a is node i + 1. That row of `move` is fixed at the node itself.
+    """
+
+    choice: Floats
+    move: Floats
+    cores: Ints | None = None  # None for a controller
+
+    @property
+    def nodes(self) -> int:
+        return int(self.move.shape[NEXT])
+
+    @property
+    def actions(self) -> int:
+        return int(self.choice.shape[ACTION])
+
+    @cached_property
+    def operators(self) -> Floats:
+        """The slides' W^oa(h, h') or M^oa(h, h'), as (O, N, A, N)."""
+        return self.choice * self.move
+
+    def with_tables(self, choice: Floats, move: Floats) -> "Machine":
+        return replace(self, choice=choice, move=move)
+
+    def histories(self) -> list[tuple[tuple[int, int], ...]]:
+        """Each core history, as (symbol, action) pairs."""
+        histories: list[tuple[tuple[int, int], ...]] = [()]
+        for symbol, parent, action in () if self.cores is None else self.cores.tolist():
+            histories.append((*histories[parent], (symbol, action)))
+        return histories
+
+    def check(self, symbols: int, actions: int) -> None:
+        """For a machine that may have come from a file."""
+        nodes = checked("the moves", self.move, np.float64, symbols, None, None, None).shape[NEXT]
+        psr = self.cores is not None
+        choices = (nodes, actions, 1) if psr else (1, actions, nodes)
+        self.choice = checked("the choices", self.choice, np.float64, symbols, *choices)
+        moves = nodes, actions if psr else 1, nodes
+        self.move = checked("the moves", self.move, np.float64, symbols, *moves)
+        for table, axis in ((self.choice, ACTION), (self.move, NEXT)):
+            valid = table.size and table.min() >= 0 and np.abs(table.sum(axis) - 1).max() < 1e-6
+            require(valid, "a row of probabilities is negative or does not sum to 1")
+        if psr:
+            self.cores = indices("the core histories", self.cores, 2**31 - 1, nodes - 1, 3)
+            inside = (self.cores < [symbols, nodes, actions]).all()
+            require(inside and (self.cores[:, 1] <= np.arange(nodes - 1)).all(), "malformed cores")
+
+
+def summed_like(table: Floats, full: Floats) -> Floats:
+    """`full`, summed over the axes on which `table` does not depend."""
+    axes = tuple(i for i in range(4) if table.shape[i] == 1 and full.shape[i] > 1)
+    return full.sum(axes, keepdims=True) if axes else full
+
+
+def distributions(weights: Floats, axis: int) -> Floats:
+    return weights / weights.sum(axis, keepdims=True)
+
+
+def history_probability(machine: Machine, history: list[tuple[int, int]]) -> float:
+    """Pr(h^a | h^o) = b_0 M^{o_1 a_1} ... M^{o_t a_t} e, for (symbol, action) pairs."""
+    weights = np.eye(machine.nodes)[0]
+    for symbol, action in history:
+        weights = weights @ machine.operators[symbol, :, action]
+    return float(weights.sum())
