@@ -1,10 +1,13 @@
 """What an experiment is: a function from a scale to measured points."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from predstate.core.parallel import Workers
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Point(NamedTuple):
@@ -26,6 +29,9 @@ class Scale:
     seeds: range
     workers: Workers
     share: float = 1.0  # of the paper's episodes
+    problems: tuple[str, ...] = ()  # those of the experiment's problems to run
+    options: Mapping[str, Any] = field(default_factory=dict)  # of `train`, replacing the paper's
+    memo: dict[str, Any] = field(default_factory=dict)  # runs that several experiments share
 
 
 @dataclass(frozen=True)
@@ -34,3 +40,6 @@ class Experiment:
     x_label: str
     run: Callable[[Scale], list[Point]]
     log_measures: tuple[str, ...] = ()  # drawn on a logarithmic axis
+    seeds: int = 5  # how many to run by default
+    draw: "Callable[[Figure, list[Point]], None] | None" = None  # replaces the line plot
+    problems: tuple[str, ...] = ()  # if it has any, it honours a scale's problems and options
