@@ -8,8 +8,9 @@ import numpy as np
 
 from predstate.core.episodes import Episodes
 from predstate.errors import InputError
-from predstate.io.rows.assemble import assemble
+from predstate.io.rows.assemble import assemble, prepare
 from predstate.io.rows.reader import RowReader, Rows
+from predstate.io.rows.review import reviewed
 from predstate.options.log import LogOptions
 
 
@@ -32,5 +33,15 @@ def read_log(source: Any, **options: Any) -> Episodes:
     The options are the fields of `LogOptions`, such as `episode="patient"`.
     """
     reader = RowReader(source, log_options(**options))
-    rows = joined(list(reader))
-    return assemble(rows, reader, reader.settle())
+    rows, codes = joined(list(reader)), reader.settle()
+    prepare(rows, reader, codes)
+    return reviewed(assemble(rows, reader, codes), reader)
+
+
+def in_name_order(log: Episodes) -> Episodes:
+    """The episodes in an order that does not depend on the order of the file's rows."""
+    if log.names is None:
+        return log
+    order = np.argsort(log.names, kind="stable")
+    order = order[np.argsort(np.strings.str_len(log.names)[order], kind="stable")]
+    return log if (np.diff(order) > 0).all() else log.take(order)

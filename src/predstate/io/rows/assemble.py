@@ -69,15 +69,20 @@ def _first_known(cells: Floats, starts: Ints) -> tuple[Floats, Bools]:
     return values, (np.fmin.reduceat(cells, starts) < np.fmax.reduceat(cells, starts)).any(0)
 
 
-def assemble(rows: Rows, reader: RowReader, codes: Codes) -> Episodes:
-    """Uses `rows` up. What the user should know is added to the reader's notes."""
-    schema, notes = codes.schema, reader.origin.notes
+def prepare(rows: Rows, reader: RowReader, codes: Codes) -> None:
+    """Gives the rows their final codes and their order."""
     codes.apply(rows)
     for role in ("reward", "probability"):
         if role in rows and np.isnan(rows[role]).all():
-            notes.append(f"The column {reader.roles.single[role]!r} has no numbers, and is unused.")
+            name = reader.roles.single[role]
+            reader.origin.notes.append(f"The column {name!r} has no numbers, and is unused.")
             del rows[role]
     put_in_order(rows, reader)
+
+
+def assemble(rows: Rows, reader: RowReader, codes: Codes) -> Episodes:
+    """Uses prepared rows up. What the user should know is added to the reader's notes."""
+    schema, notes = codes.schema, reader.origin.notes
     lay_out(rows, reader.origin, reader.options)
     _check_steps(rows, reader)
     marks = _end_marks(rows, reader, schema)
@@ -112,5 +117,4 @@ def assemble(rows: Rows, reader: RowReader, codes: Codes) -> Episodes:
             for column, cells, changing in zip(codes.unused, others.T, changes, strict=True)
             if not changing and len(np.unique(cells)) > 1
         },
-        notes=tuple(dict.fromkeys(notes)),
     )

@@ -123,7 +123,7 @@ def lay_out(rows: Rows, origin: Origin, options: LogOptions) -> None:
     layout.place_observations()
     dropped = layout.idle | layout.place_rewards() if "reward" in rows else layout.idle
     if dropped.all():
-        raise origin.error("the log has no whole step. A step needs an action and what followed")
+        raise origin.error("no row has an action and what followed it. Fill the column of actions")
     if dropped.any():
         if "terminated" in rows:
             rows["terminated"] = rows["terminated"] | np.roll(

@@ -189,8 +189,7 @@ class RowReader:
         actions, action = ("",), np.zeros(1, np.int32)
         if "action" in self.roles.single:
             actions, action = self._actions.settled(tuple(itertools.chain(*lists)))
-        if not actions:
-            raise self.origin.error("the column of actions is empty. Fill it, or leave it out")
+            actions = actions or ("",)
         allowed = np.array([[a in items or not items for a in actions] for items in [*lists, []]])
         settled = {role: [r.settle() for r in readers] for role, readers in self._cells.items()}
         columns = {role: tuple(column for column, _ in pairs) for role, pairs in settled.items()}

@@ -1,5 +1,6 @@
 """Any source as batches of flat columns."""
 
+import gzip
 import os
 import re
 import zipfile
@@ -20,10 +21,11 @@ from predstate.io.tables.table import (
     Origin,
     numbered,
 )
-from predstate.io.tables.text import open_bytes, read_text
+from predstate.io.tables.text import GZIP, open_bytes, read_text
 from predstate.options.log import LogOptions
 
 _PARQUET, _WORKBOOKS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_UNREADABLE = OSError, EOFError, zlib.error, zipfile.BadZipFile, pl.exceptions.PolarsError
 
 
 def _whole(path: Path, origin: Origin) -> bytes:
@@ -45,18 +47,22 @@ def _parquet(path: Path, origin: Origin, before: int = 0) -> Batches:
         before += len(batch)
 
 
-def _folder(folder: Path, origin: Origin) -> Batches:
-    """Parquet files in the order of their names. A subfolder `key=value` gives a column."""
+def _parquet_files(folder: Path) -> list[Path]:
     paths = [
         path
         for path in folder.rglob("*")
         if path.suffix.lower() in (".parquet", ".pq") and path.is_file()
         if not any(part.startswith((".", "_")) for part in path.relative_to(folder).parts)
     ]
-    if not paths:
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
+
+
+def _folder(folder: Path, origin: Origin) -> Batches:
+    """Parquet files in the order of their names. A subfolder `key=value` gives a column."""
+    if not (paths := _parquet_files(folder)):
         raise origin.error("the folder holds no .parquet files. Name a file")
     rows = 0
-    for path in sorted(paths, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), str(p))):
+    for path in paths:
         origin.files.append((rows, str(path)))
         pairs = [part.split("=", 1) for part in path.relative_to(folder).parts[:-1] if "=" in part]
         for batch in _parquet(path, origin, rows):
@@ -123,6 +129,35 @@ def read_batches(source: Any, wanted: set[str], origin: Origin, options: LogOpti
             yield from _regrouped(_file(Path(source).expanduser(), wanted, origin, options))
         else:
             yield from _regrouped(read_frame(source, origin))
-    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
+    except _UNREADABLE as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise origin.error(f"it cannot be read ({cause}). Check it, or save it again") from error
+
+
+def _rows_in(path: Path) -> int:
+    with path.open("rb") as raw:
+        magic = raw.read(4)
+        if magic == _PARQUET:
+            return (
+                pl.scan_parquet(path, glob=False, hive_partitioning=False)
+                .select(pl.len())
+                .collect()
+                .item()
+            )
+        raw.seek(0)
+        head = (gzip.GzipFile(fileobj=raw) if magic.startswith(GZIP) else raw).read(1 << 22)
+        share = raw.tell() / max(path.stat().st_size, 1)
+    if not head or head.startswith((_PARQUET, *_WORKBOOKS)):
+        return 0
+    return round(max(head.count(b"\n"), head.count(b"\r")) / share)
+
+
+def estimated_rows(path: Path) -> int:
+    """Without reading it all. 0 for what can only be read whole, or not at all."""
+    path = path.expanduser()
+    try:
+        return sum(
+            map(_rows_in, _parquet_files(path) if path.is_dir() else [path] * path.is_file())
+        )
+    except _UNREADABLE:
+        return 0  # reading it will say why

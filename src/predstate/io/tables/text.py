@@ -23,6 +23,7 @@ from predstate.io.tables.table import (
     numbered,
 )
 
+GZIP = b"\x1f\x8b"
 MAX_LINE = 1 << 20  # characters
 _BLOCK = 4 << 20
 _SEPARATORS = ",;\t| "
@@ -30,7 +31,7 @@ _SEPARATORS = ",;\t| "
 
 def open_bytes(path: Path) -> IO[bytes]:
     with path.open("rb") as file:
-        zipped = file.read(2) == b"\x1f\x8b"
+        zipped = file.read(2) == GZIP
     return cast(IO[bytes], gzip.open(path)) if zipped else path.open("rb")
 
 

@@ -1,0 +1,153 @@
+"""Whether a log read as ours really has its observations, or its rewards, one row off.
+
+Both layouts are an alternation of actions and observations, so only cause and effect tell them
+apart: an action moves the observation that follows it, not the one before it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from predstate.core.arrays import Floats, Ints
+from predstate.core.episodes import Episodes
+from predstate.core.witnesses import Surroundings, classes
+from predstate.io.rows.dependence import clearly_above, information, log_chances
+
+_SAMPLE_CELLS = 24_000
+_FEWEST_STEPS = 6_000  # in the sample, however many columns there are
+_FEWEST_EPISODES = 8  # for first rows to show a pattern
+_MARGIN = 0.02  # nats a step by which the other layout must win where both could be true
+
+
+class _Row(NamedTuple):
+    """Coarse codes for each sampled row."""
+
+    action: Ints
+    seen: Ints
+    paid: Ints
+
+
+def _sample(log: Episodes) -> tuple[Surroundings, list[tuple[_Row, _Row]]]:
+    """For each observation column, the rows and those above them (0 at an episode's start)."""
+    around = Surroundings(log, max(_SAMPLE_CELLS // log.observation.shape[1], _FEWEST_STEPS))
+    rows = [_Row(classes(around.log.action), seen, around.paid) for seen in around.seen]
+    return around, [(row, _Row(*(around.shifted(codes, 1) for codes in row))) for row in rows]
+
+
+class _Evidence(NamedTuple):
+    """Nats for each sampled row."""
+
+    own: Floats  # what the row's action tells about its observation
+    earlier: Floats  # what the action above tells about it
+    reaction: Floats  # what the observation above tells about the action
+    leftover: Floats  # the same, once the row's own observation is known
+    turns: Floats  # how much better a simple logger and world fit with the observation first
+    rewards: Floats  # how much better the rewards then fit
+
+
+def _evidence(row: _Row, above: _Row) -> _Evidence:
+    start = np.sign(above.action)
+    after = log_chances(row.action, [start], above) + log_chances(
+        row.seen, [start, row.action], [above.seen, above.paid]
+    )
+    before = log_chances(row.seen, [above.action], [above.seen, above.paid]) + log_chances(
+        row.action, [start], [row.seen, above.action, above.paid]
+    )
+    return _Evidence(
+        own=information(row.seen, row.action, [above.seen, above.action]),
+        earlier=information(row.seen, above.action, [above.seen, row.action]),
+        reaction=information(row.action, above.seen, [above.action]),
+        leftover=information(row.action, above.seen, [above.action, row.seen]),
+        turns=before - after,
+        rewards=log_chances(row.paid, [start, row.action], [row.seen, above.paid])
+        - log_chances(row.paid, [start, row.action], [row.seen, above.seen, above.paid]),
+    )
+
+
+def _actions_are_replies(nats: _Evidence) -> bool:
+    """Whether a logger that reacts to what it sees was reacting to its own row."""
+    level = 0.05 * max(nats.own.mean(), 0)
+    explained = not clearly_above(nats.leftover)  # by the row's own observation alone
+    if explained and clearly_above(nats.turns, level + _MARGIN / 10):
+        return True
+    gain = nats.turns + nats.rewards - nats.leftover
+    return (explained or clearly_above(nats.reaction)) and (
+        clearly_above(gain, level + _MARGIN)
+        or clearly_above(gain + nats.earlier - nats.own, level + _MARGIN)
+    )
+
+
+def _best_action_flips(row: _Row, reward: Floats) -> bool:
+    """Whether one action clearly pays more than another at one observation, and less at another."""
+    shape = row.seen.max() + 1, row.action.max() + 1
+    cell = np.ravel_multi_index((row.seen, row.action), shape)
+    count, total, squares = (
+        np.bincount(cell, reward**power, np.prod(shape)).reshape(shape) for power in range(3)
+    )
+    mean = total / count.clip(1)
+    spread = np.sqrt((squares / count.clip(1) - mean**2).clip(0) / count.clip(1))
+    error = np.where(count < 5, np.inf, 2.5 * spread + 1e-9 * np.abs(mean))
+    beats = ((mean - error)[:, :, None] > (mean + error)[:, None, :]).any(0)
+    return bool((beats & beats.T).any())
+
+
+def _decides_the_reward(row: _Row, above: _Row, reward: Floats | None) -> bool:
+    """Whether the row's own observation, not the one above, is what the action should suit."""
+    if reward is None:
+        return False
+    own = information(row.paid, row.seen, [row.action, above.seen])
+    earlier = information(row.paid, above.seen, [row.action, row.seen])
+    return clearly_above(own, 2 * max(earlier.mean(), 0)) and _best_action_flips(row, reward)
+
+
+def _filler_at_starts(log: Episodes, cells: Floats) -> bool:
+    """Whether every episode's first row has one value that other rows hardly ever have."""
+    first = cells[log.offsets[:-1]]
+    same = ((cells == first[0]) | (np.isnan(cells) & np.isnan(first[0]))).all(1)
+    others = log.steps - len(log)
+    varied = np.ptp(log.action[log.offsets[:-1]]) > 0  # else the first action may explain it
+    if len(log) < _FEWEST_EPISODES or others < 2 * len(log) or not varied:
+        return False
+    return bool(same[log.offsets[:-1]].all() and same.sum() - len(log) < 0.002 * others)
+
+
+def sign_of_observed_before(log: Episodes) -> str | None:
+    """In words, why each observation seems to have come before its row's action."""
+    around, columns = _sample(log)
+    if _filler_at_starts(around.log, around.log.observation):
+        return "every episode's first row has the same observation, and no other row has it"
+
+    nats = _Evidence(*np.sum([_evidence(*rows) for rows in columns], axis=0))
+    # A logger that ignores what it sees leaves no other way for a row's two cells to be related.
+    blind = not clearly_above(nats.reaction)
+    if blind and clearly_above(nats.earlier, 10 * max(nats.own.mean(), 0)):
+        return "each observation depends on the action of the row above, and not on its own row's"
+    if _actions_are_replies(nats):
+        return "the actions fit better as replies to their own row's observation than as its cause"
+    tied = (nats.turns + nats.rewards).mean() > -_MARGIN / 2
+    tangled = not blind and clearly_above(nats.earlier, 0.1 * max(nats.own.mean(), 0))
+    if (tied or tangled) and any(_decides_the_reward(*rows, around.log.reward) for rows in columns):
+        return "which action pays best depends on its own row's observation, not the one above"
+    return None
+
+
+def sign_of_late_rewards(log: Episodes) -> str | None:
+    """In words, why each reward seems to belong to the row above.
+
+    A reward for the state that an action starts from also depends on the action above, so that
+    alone is no sign, unless it is overwhelming or the first rows hold only a filler.
+    """
+    around, columns = _sample(log)
+    log, (row, above) = around.log, columns[0]
+    assert log.reward is not None
+    starts_at_zero = not log.reward[log.offsets[:-1]].any()
+    if starts_at_zero and _filler_at_starts(log, log.reward[:, None]):
+        return "every episode's first reward is 0, and no other is"
+    own = max(information(row.paid, row.action, [above.seen, above.action]).mean(), 0)
+    earlier = information(row.paid, above.action, [above.seen, row.action])
+    uncertainty = -log_chances(row.paid, [above.seen]).mean()
+    choice = -log_chances(row.action, []).mean()
+    level = max(2 * own, 0.01 * choice) if starts_at_zero else max(10 * own, 0.4 * uncertainty)
+    if clearly_above(earlier, level):
+        return "each reward depends on the action of the row above more than on its own row's"
+    return None

@@ -1,0 +1,131 @@
+"""Logs too large to hold: one pass deals their episodes into parts on disk."""
+
+import math
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from predstate.core.episodes import Episodes
+from predstate.core.progress import report
+from predstate.core.schema import Schema
+from predstate.errors import InputError
+from predstate.io.rows.assemble import assemble, prepare
+from predstate.io.rows.reader import RowReader, Rows
+from predstate.io.rows.review import reviewed
+from predstate.io.tables.source import estimated_rows
+from predstate.options.log import LogOptions
+
+MOST_HELD_STEPS = 3_000_000
+PART_STEPS = 1_000_000
+_ARRAYS = "offsets action observation reward first context terminated probability allowed".split()
+
+
+@dataclass(frozen=True)
+class Part:
+    """Call it for its episodes. A worker on another machine must see the same path."""
+
+    path: Path
+    schema: Schema
+
+    def __call__(self) -> Episodes:
+        with np.load(self.path) as arrays:
+            return Episodes(self.schema, **{name: arrays.get(name) for name in _ARRAYS})
+
+
+@dataclass(frozen=True, eq=False)
+class StreamedLog:
+    """The parts' files last as long as this object does."""
+
+    sample: Episodes  # the first part, with the notes and constants
+    parts: tuple[Callable[[], Episodes], ...]  # together, the whole log
+    steps: int
+    episodes: int
+
+
+def _records(rows: Rows) -> np.ndarray[Any, Any]:
+    fields = [(role, cells.dtype, cells.shape[1:]) for role, cells in rows.items()]
+    records = np.empty(len(rows["line"]), fields)
+    for role, cells in rows.items():
+        records[role] = cells
+    return records
+
+
+def _deal(reader: RowReader, folder: Path, rows_expected: int, part_steps: int) -> Iterator[Rows]:
+    """Each part's rows, once the whole source is read.
+
+    An episode goes to the part that the hash of its name picks, so rows may come in any order
+    and every part is a fair sample. One long episode is cut into consecutive pieces instead.
+    """
+    count, done, layout = math.ceil(rows_expected / part_steps), 0, None
+    for rows in reader:
+        report("Reading the log", min(done / rows_expected, 1))
+        records = _records(rows)
+        part = rows["episode"] % count
+        if "episode" not in reader.roles.single:
+            part = (done + np.arange(len(records))) // part_steps
+        order = np.argsort(part.astype(np.uint16), kind="stable")
+        numbers, starts = np.unique(part[order], return_index=True)
+        for number, chosen in zip(numbers, np.split(order, starts[1:]), strict=True):
+            with (folder / f"{number:05}.rows").open("ab") as file:
+                file.write(records.take(chosen).data)
+        done, layout = done + len(records), records.dtype
+    for path in sorted(folder.glob("*.rows")):
+        records = np.fromfile(path, layout)
+        path.unlink()
+        yield {role: records[role].copy() for role in records.dtype.names or ()}
+
+
+def _write_parts(reader: RowReader, dealt: Iterator[Rows], folder: Path) -> StreamedLog:
+    parts: list[Part] = []
+    steps = episodes = 0
+    codes = sample = None
+    for rows in dealt:
+        codes = codes or reader.settle()
+        prepare(rows, reader, codes)
+        log = assemble(rows, reader, codes)
+        sample = sample or reviewed(log, reader)
+        log = log.recoded(sample.schema)
+        if (log.reward is None) != (sample.reward is None):
+            raise reader.origin.error("many episodes have no rewards. Write 0 for none")
+        parts.append(Part(folder / f"{len(parts)}.npz", sample.schema))
+        arrays = {name: getattr(log, name) for name in _ARRAYS}
+        np.savez(parts[-1].path, **{name: a for name, a in arrays.items() if a is not None})
+        steps, episodes = steps + log.steps, episodes + len(log)
+    assert sample is not None
+    notes = (*sample.notes, f"The log was read in {len(parts)} parts; these notes are the first's.")
+    return StreamedLog(
+        replace(sample, notes=notes if sample.notes else ()), tuple(parts), steps, episodes
+    )
+
+
+def stream_log(
+    source: Any,
+    options: LogOptions,
+    most_held: int = MOST_HELD_STEPS,
+    part_steps: int = PART_STEPS,
+) -> StreamedLog | None:
+    """None if the source is no file or folder, or is small enough for `read_log`."""
+    rows = estimated_rows(Path(source)) if isinstance(source, str | os.PathLike) else 0
+    if rows <= most_held:
+        return None
+    reader = RowReader(source, options, keep_names=False)
+    folder = Path(tempfile.mkdtemp(prefix="predstate-"))
+    try:
+        log = _write_parts(reader, _deal(reader, folder, rows, part_steps), folder)
+    except BaseException as error:
+        shutil.rmtree(folder)
+        if isinstance(error, OSError):
+            raise InputError(
+                f"cannot keep the log's parts in {folder.parent}: {error.strerror}. "
+                "Set TMPDIR to a folder with 50 bytes free for each step"
+            ) from error
+        raise
+    weakref.finalize(log, shutil.rmtree, folder, ignore_errors=True)
+    return log
