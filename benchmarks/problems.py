@@ -15,7 +15,7 @@ def _problem(transition, observation, reward, start, **names):
     return replace(model, objective=Objective(50))
 
 
-def wear(levels=5, rate=0.12, failure=-20.0, accuracy=0.7):
+def wear(levels=5, rate=0.2, failure=-20.0, accuracy=0.7):
     """Slow hidden wear. Random repairs keep resetting it, so a random log rarely sees the worst."""
     stay, renew = np.eye(levels), np.eye(levels)[[0] * levels]
     run = (1 - rate) * stay + rate * stay[np.minimum(np.arange(levels) + 1, levels - 1)]
@@ -26,7 +26,9 @@ def wear(levels=5, rate=0.12, failure=-20.0, accuracy=0.7):
     shown[1, :, 2:] = accuracy * grade + (1 - accuracy) / 2 * (1 - grade)
     shown[2, :, 0] = 1
     reward = np.array([[2.0] * (levels - 1) + [failure], [-0.5] * levels, [-6.0] * levels])
-    return _problem([run, stay, renew], shown, reward, stay[0], actions=["run", "inspect", "repair"])
+    return _problem(
+        [run, stay, renew], shown, reward, stay[0], actions=["run", "inspect", "repair"]
+    )
 
 
 def cue(blanks=4, cues=2, walk=False):

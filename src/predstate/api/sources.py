@@ -8,6 +8,7 @@ from predstate.core.rollout import Environment
 from predstate.domains.registry import WORLDS
 from predstate.errors import InputError
 from predstate.io.store import load
+from predstate.learning.search import Parts
 from predstate.options.log import LogOptions
 from predstate.options.settings import changed
 from predstate.pomdp.read import read_pomdp
@@ -67,3 +68,9 @@ def open_log(source: Any, options: LogOptions) -> Episodes:
     from predstate.io.logs import read_log
 
     return read_log(source, **changed(options))
+
+
+def open_parts(source: Any, options: LogOptions) -> tuple[Episodes, Parts, int]:
+    """The log or, if it is too large to hold, a sample of it and its parts. Then all its steps."""
+    log = open_log(source, options)
+    return log, (), log.steps

@@ -79,6 +79,14 @@ class Episodes:
         constants = {column: cells[episodes] for column, cells in self.constants.items()}
         return replace(self, offsets=offsets_of(lengths), constants=constants, **parts)
 
+    def sample(self, steps: int, seed: int = 0) -> "Episodes":
+        """The log itself, or random whole episodes of it that hold about `steps` steps."""
+        if self.steps <= steps:
+            return self
+        order = np.random.default_rng(seed).permutation(len(self))
+        enough = np.searchsorted(self.lengths[order].cumsum(), steps) + 1
+        return self.take(np.sort(order[:enough]), steps)
+
     def recoded(self, schema: Schema) -> "Episodes":
         """The same episodes in another schema's codes."""
         if schema == self.schema:

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from predstate.errors import require
+from predstate.errors import InputError, require
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -31,13 +31,33 @@ SERIAL = Workers()
 
 
 @contextmanager
-def start_workers(jobs: int | None = None) -> Iterator[Workers]:
+def _cluster(address: str) -> Iterator[Executor]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            '--scheduler needs Dask: install predstate with the "dask" extra'
+        ) from None
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"--scheduler {address}: {error}. Check the address") from error
+    with client:
+        # Dask reruns the tasks of a worker that dies.
+        yield client.get_executor(pure=False)
+
+
+@contextmanager
+def start_workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[Workers]:
     require(jobs is None or jobs >= 1, f"--jobs {jobs}: give 1 or more")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     jobs = jobs or cores or 1
     # BLAS's own threads would fight ours, and change the order of its sums.
-    with threadpool_limits(1), ThreadPoolExecutor(jobs) as executor:
-        yield Workers(jobs, executor if jobs > 1 else None)
+    with (
+        threadpool_limits(1),
+        _cluster(scheduler) if scheduler else ThreadPoolExecutor(jobs) as pool,
+    ):
+        yield Workers(jobs, pool if jobs > 1 or scheduler else None)
 
 
 def generator(seed: int, *purpose: int | str) -> np.random.Generator:

@@ -1,5 +1,6 @@
 """A distribution of returns, and an interval for a value."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +20,13 @@ class Interval:
     mean: float
     low: float
     high: float
+
+    def __sub__(self, other: "Interval") -> "Interval":
+        """For independent estimates."""
+        mean = self.mean - other.mean
+        below = math.hypot(self.mean - self.low, other.high - other.mean)
+        above = math.hypot(self.high - self.mean, other.mean - other.low)
+        return Interval(mean, mean - below, mean + above)
 
     @classmethod
     def of_mean(cls, samples: Floats) -> "Interval":
@@ -47,7 +55,9 @@ class Returns:
         return cls(distinct[mass > 0], mass[mass > 0] / mass.sum())
 
     def __repr__(self) -> str:
-        return f"<Returns: mean {self.mean:.4g}, std {self.std:.4g}, cvar(0.1) {self.cvar(0.1):.4g}>"
+        return (
+            f"<Returns: mean {self.mean:.4g}, std {self.std:.4g}, cvar(0.1) {self.cvar(0.1):.4g}>"
+        )
 
     @property
     def mean(self) -> float:

@@ -56,7 +56,9 @@ class Actor(Protocol):
 
     def probabilities(self, memory: Memory, allowed: Bools | None = None) -> Floats: ...
 
-    def update(self, memory: Memory, action: Ints, observation: Floats, reward: Floats) -> Memory: ...
+    def update(
+        self, memory: Memory, action: Ints, observation: Floats, reward: Floats
+    ) -> Memory: ...
 
 
 def rollout(

@@ -16,13 +16,13 @@ UNSEEN = -1  # the cell, or code, of a label that a schema does not hold
 
 
 def _spellings(value: Any) -> tuple[str, ...]:
-    """How a value may have been written in the log. Text is only ever itself."""
+    """How a value may have been written in the log. Text keeps its own spelling."""
     text = str(value)
     if isinstance(value, bool | np.bool_):
         return text, text.lower(), text.upper(), str(int(value))
     if isinstance(value, int | float | np.number) and float(value).is_integer():
         return text, str(int(value)), str(float(value))
-    return (text,)
+    return text, text.strip()
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,8 @@ class Column(Stored, kind="column"):
 
     def parse(self, value: Any) -> float:
         """The cell for a user's value."""
+        if isinstance(value, str) and value in self._cells:
+            return self._cells[value]
         if value is None or value == "" or value != value:
             return math.nan
         if self.labels is not None:

@@ -20,7 +20,9 @@ _PACKAGES_WITH_KINDS = ("psr", "pomdp", "policies")
 
 def save(thing: Stored, path: str | Path) -> None:
     """Write a model or a policy."""
-    require(isinstance(thing, Stored), f"save takes a model or a policy, not {type(thing).__name__}")
+    require(
+        isinstance(thing, Stored), f"save takes a model or a policy, not {type(thing).__name__}"
+    )
     arrays: dict[str, Any] = {}
     header = {"format": "predstate", "version": FORMAT, **pack(thing, arrays)}
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)

@@ -35,8 +35,7 @@ class Counts(Statistics):
     @cached_property
     def parameters(self) -> float:
         """An entry is in use once it explains a step. A sparse model pays only for those."""
-        used = sum(float(np.minimum(table, 1).sum()) for table in self.tables)
-        return used
+        return sum(float(np.minimum(table, 1).sum()) for table in self.tables)
 
     def merit(self, penalty: float = PENALTY) -> float:
         return self.log_likelihood - penalty * self.parameters

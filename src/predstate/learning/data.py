@@ -5,7 +5,7 @@ a reward bin and whether the episode ended. In the *joint* layout it holds the o
 and nothing is left to emit: that takes more parameters, but any automaton fits in its own size.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -72,7 +72,9 @@ class Layout:
 
     def _keys(self, coded: Coded) -> Ints:
         steps, ended = coded.steps, np.zeros(coded.offsets[-1], np.int8)
-        ended[coded.offsets[1:] - 1] = coded.terminated & (np.diff(coded.offsets) != self.time_limit)
+        ended[coded.offsets[1:] - 1] = coded.terminated & (
+            np.diff(coded.offsets) != self.time_limit
+        )
         parts = steps.action, steps.reward_code, ended, steps.observation * self.joint
         return np.ravel_multi_index(parts, self._shape, mode="clip")
 
@@ -81,7 +83,7 @@ class Layout:
         steps = coded.steps
         move = np.searchsorted(self.moves, keys := self._keys(coded)).clip(max=len(self.moves) - 1)
         # A part of a streamed log may hold an event too rare for the sample that made the layout.
-        strange = (self.moves[move] != keys) | (steps.observation < 0)
+        strange = (self.moves[move] != keys) | (self.joint & (steps.observation < 0))
         pieces = -(-log.lengths // self.piece)
         episode = owners(offsets_of(pieces))
         position = np.arange(len(episode)) - offsets_of(pieces)[episode]
@@ -89,17 +91,25 @@ class Layout:
         first = np.where(position == 0, coded.first.code[episode], CONTINUED)
         row = np.searchsorted(self.firsts, first).clip(max=len(self.firsts) - 1)
         usable = np.flatnonzero(~np.logical_or.reduceat(strange, offsets[:-1]))
+        emit = steps.action * self.shown + steps.observation * (not self.joint)
         return Data(
             self,
             offsets,
             np.where(self.firsts[row] == first, row, 0).astype(np.int32),
             move.astype(np.int32),
-            (steps.action * self.shown + steps.observation * (not self.joint)).astype(np.int32),
+            np.where(steps.observation < 0, len(self.emit_action), emit).astype(np.int32),
             steps.reward,
             episode,
             usable,
             np.ones(len(usable)),
         )
+
+
+@dataclass
+class Meter:
+    """Work done, in nominal seconds. Unlike a clock, it reads the same on every machine."""
+
+    work: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,11 +118,12 @@ class Data:
     offsets: Ints  # of the pieces
     first: Ints  # (pieces,): indexes `layout.firsts`
     move: Ints  # (steps,)
-    emit: Ints  # (steps,)
+    emit: Ints  # (steps,): one past the last code where nothing was observed
     reward: Floats  # (steps,)
     episode: Ints  # (pieces,): the episode that each was cut from
     used: Ints  # the pieces that count
     weights: Floats  # and how much
+    meter: Meter = field(default_factory=Meter)
 
     @cached_property
     def steps(self) -> int:
@@ -131,3 +142,6 @@ class Data:
     def weighted(self, weights: Floats) -> "Data":
         """With a weight for each piece in use."""
         return replace(self, weights=self.weights * weights).subset(np.flatnonzero(weights))
+
+    def sample(self, steps: int, rng: np.random.Generator) -> "Data":
+        return self if self.steps <= steps else self.shuffled(rng).split(self.steps // steps)[0]

@@ -1,5 +1,6 @@
 """Expectation maximisation: one pass, many small batches, and momentum to converge."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from predstate.core.arrays import Floats
 from predstate.core.parallel import SERIAL, Workers
 from predstate.core.statistics import total
-from predstate.learning.counts import Counts
+from predstate.learning.counts import PENALTY, Counts
 from predstate.learning.data import Data
 from predstate.learning.kernels import forward_backward
 
@@ -23,9 +24,10 @@ def count(
 
     A count c weighs c^2 / (c + shrink) in the model, which starves entries that explain little.
     """
-    start, move, emit = (np.zeros(table.shape) for table in model.tables)
+    start, move = np.zeros(model.start.shape), np.zeros(model.move.shape)
+    emit = np.zeros((len(model.emit) + 1, model.size, 1))
     each, layout = np.empty(len(data.used)), data.layout
-    forward_backward(
+    believed = forward_backward(
         *map(np.ascontiguousarray, model.tables),
         layout.parts[0],
         layout.emit_action,
@@ -33,7 +35,9 @@ def count(
         *(data.offsets, data.first, data.move, data.emit, data.used, data.weights, quantity),
         *(start, move, emit, each),
     )
-    return Counts(start, move, emit, float(each @ data.weights)), each
+    nanoseconds = data.steps * (40 + 4 * model.size) + believed * (4 + 0.3 * model.size)
+    data.meter.work += 1e-9 * (nanoseconds + 25 * move.size + 1e5)
+    return Counts(start, move, emit[:-1], float(each @ data.weights)), each
 
 
 def _count_chunk(model: Counts, shrink: float, data: Data) -> Counts:
@@ -56,7 +60,9 @@ def anneal(model: Counts, data: Data, batches: int, rng: np.random.Generator) ->
     for batch in range(batches):
         keep = 0.3 if batch < 0.85 * batches else 0.85
         fresh = count(model, 0, chunks[batch % len(chunks)])[0]
-        model = model.each(lambda old, new, trace, k=keep: k * old + (1 - k) * (new + trace), fresh, anchor)
+        model = model.each(
+            lambda old, new, trace, k=keep: k * old + (1 - k) * (new + trace), fresh, anchor
+        )
     return model.each(lambda table: table * len(chunks))
 
 
@@ -66,20 +72,30 @@ def converge(
     passes: int,
     tolerance: float = 0.05,
     shrink: float = 0,
-    workers: Workers = SERIAL,
+    prior: Counts | None = None,
 ) -> Counts:
-    """EM with Nesterov's momentum on the logarithms, until a pass gains under `tolerance` nats."""
-    previous, current, streak = model, expect(model, data, shrink, workers), 0
+    """EM with Nesterov's momentum on the logarithms, until a pass gains under `tolerance` nats.
+
+    The `prior` counts are added to the log's on every pass, and to the result.
+    """
+
+    def step(guess: Counts) -> Counts:
+        if prior is None:
+            return expect(guess, data, shrink)
+        held = (prior.move * np.log(guess.probabilities(data.layout)[0] + 1e-10)).sum()
+        return expect(guess, data, shrink) + replace(prior, log_likelihood=held)
+
+    previous, current, streak = model, step(model), 0
     for _ in range(passes - 1):
         momentum = streak / (streak + 2)
         ahead = current.each(partial(_extrapolate, momentum), previous) if streak else current
-        new = expect(ahead, data, shrink, workers)
-        gain = new.merit(shrink * 2.5) - current.merit(shrink * 2.5)
+        new = step(ahead)
+        gain = new.merit(shrink * PENALTY) - current.merit(shrink * PENALTY)
         if gain < 0 and streak:
             streak = 0
             continue
         previous, current, streak = current, new, streak + 1
-        if gain < tolerance and streak > 3 or gain < 0:
+        if gain < (tolerance if streak > 3 else 0):
             break
     return current
 

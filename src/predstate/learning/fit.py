@@ -19,7 +19,8 @@ _NOISE_DRAWS = 64
 @dataclass(frozen=True, eq=False)
 class Fit:
     counts: Counts
-    data: Data
+    data: Data  # the log, or a sample of a large one
+    rest: Counts | None = None  # the part of the counts that came from outside the sample
 
     @cached_property
     def visits(self) -> Floats:
@@ -30,12 +31,12 @@ class Fit:
     def moves(self) -> Floats:
         """The move counts that matter. An action untried in a state does what it does elsewhere."""
         action, move = self.data.layout.parts[0], self.counts.move
-        usual = move.sum(1, keepdims=True) + 1e-9 * np.eye(self.counts.size)
-        usual /= np.bincount(action, usual.mean(1).sum(1))[action, None, None]
-        return np.where(self.visits[action, :, None] > 10 * _DUST, move, _DUST * usual) * (
-            (move > np.minimum(_DUST, 1e-3 * self.visits[action, :, None]))
-            | (self.visits[action, :, None] <= 10 * _DUST)
-        )
+        visits = self.visits[action, :, None]
+        usual = move.sum(1, keepdims=True) / (self.visits.sum(1)[action, None, None] + 1e-300)
+        never = self.visits.sum(1)[action, None, None] < _DUST
+        usual = np.where(never, np.eye(self.counts.size), usual * (usual > 1e-6))
+        kept = move * (move > np.minimum(_DUST, 1e-3 * visits))
+        return np.where(visits > 10 * _DUST, kept, _DUST * usual)
 
     @cached_property
     def _rewards(self) -> tuple[Floats, Floats | None]:
@@ -68,11 +69,7 @@ class Fit:
 
     @cached_property
     def model(self) -> POMDP:
-        return self.with_moves(self.moves, self.rewards)
-
-    def with_moves(self, moves: Floats, rewards: Floats) -> POMDP:
-        """The model with other weights and rewards for each (move, state, next)."""
-        layout, size = self.data.layout, self.counts.size
+        layout, size, moves, rewards = self.data.layout, self.counts.size, self.moves, self.rewards
         action, _, ends, seen = layout.parts
         encoder = layout.encoder
         k, state, target = np.nonzero(moves)

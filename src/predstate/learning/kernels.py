@@ -54,28 +54,34 @@ def forward_backward(
     new_move: Floats,
     new_emit: Floats,
     log_likelihood: Floats,
-) -> None:
+) -> int:
     """From the model that these counts imply, the expected counts of the listed episodes.
 
-    Given a `quantity` for each step, `new_move` sums that in place of 1.
+    Given a `quantity` for each step, `new_move` sums that in place of 1. An emission code
+    past the last is "not observed". Returns the number of states believed in, over all steps.
     """
     moves, size, _ = move.shape
     width = (size + LANES - 1) // LANES * LANES
     block = size * width
     begin = _normalise(start, move_group[:1], shrink, width)
     ahead = _normalise(move, move_group, shrink, width)
-    shows = _normalise(emit, emit_group, shrink, 1)
+    shows = np.ones((len(emit) + 1) * size, np.float32)
+    for i, chance in enumerate(_normalise(emit, emit_group, shrink, 1)):
+        shows[i] = chance
     back, flow = np.zeros(len(ahead), np.float32), np.zeros(len(ahead), np.float32)
     for k in range(moves):
         for i in range(size):
             for j in range(size):
                 back[k * block + j * width + i] = ahead[k * block + i * width + j]
 
-    longest = 0
+    longest, believed = 0, 0
     for e in episodes:
         longest = max(longest, offsets[e + 1] - offsets[e])
     # Each step's belief is a list of (state, weight), unnormalised: it sums to 1 / scale.
-    state, belief = np.zeros((longest + 2) * size, np.int32), np.zeros((longest + 2) * size, np.float32)
+    state, belief = (
+        np.zeros((longest + 2) * size, np.int32),
+        np.zeros((longest + 2) * size, np.float32),
+    )
     bound, scale = np.zeros(longest + 2, np.int32), np.zeros(longest + 2, np.float32)
     vector, later = np.zeros(width, np.float32), np.zeros(width, np.float32)
     listed, one = np.zeros(len(belief), np.float32), np.uint64(1)
@@ -83,7 +89,7 @@ def forward_backward(
     for n in range(len(episodes)):
         e = episodes[n]
         origin, steps = offsets[e] - 1, offsets[e + 1] - offsets[e]
-        top, chance, logarithm = np.uint64(0), 1.0, 0.0
+        top, product, logarithm = np.uint64(0), 1.0, 0.0
         for t in range(steps + 1):
             total = np.float32(0)
             if t == 0:
@@ -102,10 +108,11 @@ def forward_backward(
                 state[top], belief[top] = u, vector[u]
                 top += np.uint64(vector[u] > least)
             bound[t + 1], scale[t] = top, np.float32(1) / total
-            chance *= total
-            if chance < 1e-250:
-                chance, logarithm = 1.0, logarithm + math.log(chance)
-        log_likelihood[n] = logarithm + math.log(chance)
+            product *= total
+            if product < 1e-250:
+                product, logarithm = 1.0, logarithm + math.log(product)
+        log_likelihood[n] = logarithm + math.log(product)
+        believed += bound[steps + 1]
 
         for j in range(size):
             vector[j] = weights[n] * scale[steps]
@@ -120,6 +127,7 @@ def forward_backward(
                 listed[q] = later[s] = vector[s] * factor * shows[shown * np.uint64(size) + s]
                 q += one
             base = move_code[origin + t] * block
+            # In this order: loads that closely follow the stores into `flow` would stall.
             sum_rows(back, base, state, listed, bound[t], bound[t + 1], vector, width)
             if len(quantity):
                 for u in range(np.uint64(size)):
@@ -133,3 +141,4 @@ def forward_backward(
             for j in range(size):
                 at = np.uint64(k * block + i * width + j)
                 new_move[k, i, j] = flow[at] * ahead[at]
+    return believed

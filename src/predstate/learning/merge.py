@@ -3,11 +3,12 @@
 import numpy as np
 
 from predstate.core.arrays import Floats
-from predstate.learning.counts import PENALTY, Counts
+from predstate.learning.counts import Counts
 from predstate.learning.data import Data, Layout
-from predstate.learning.em import converge, expect
+from predstate.learning.em import converge
 
 SHRINK = 0.3
+_LOOK_AHEAD = 16
 _PATIENCE = 4  # single merges that may fail in a row
 
 
@@ -33,6 +34,11 @@ def _distances(model: Counts, layout: Layout) -> Floats:
         seen = (own @ shows.T).transpose(1, 0, 2).reshape(model.size, -1)
         distance += apart(seen, visits[a]) + apart(own.sum(0) @ future, visits[a])
         distance += apart(shows.T, arrivals[a])
+    # States that differ only in what they remember look alike until it is needed.
+    onward = move.sum(0) / len(emit)
+    for _ in range(_LOOK_AHEAD):
+        future = onward @ future
+        distance += apart(future, visits.sum(0))
     return distance
 
 
@@ -54,9 +60,8 @@ def _closest(distance: Floats, most: int) -> list[tuple[int, int]]:
     return pairs
 
 
-def reduce(model: Counts, data: Data) -> list[Counts]:
-    """The models on the way down, ending with the one that no merge improves."""
-    path = [model]
+def reduce(model: Counts, data: Data, penalty: float) -> Counts:
+    """Merge until no merge improves the penalised likelihood."""
     refused = np.zeros((model.size, model.size), bool)
     at_once, failures = max(1, model.size // 4), 0
     while failures < _PATIENCE:
@@ -65,16 +70,15 @@ def reduce(model: Counts, data: Data) -> list[Counts]:
             break
         trial, share = _merged(model, pairs)
         trial = converge(trial, data, 2, shrink=SHRINK)
-        saving = PENALTY * (model.parameters - trial.parameters)
-        if 0 < model.merit() - trial.merit() < 2 * max(saving, 10):
+        saving = penalty * (model.parameters - trial.parameters)
+        if 0 < model.merit(penalty) - trial.merit(penalty) < 2 * max(saving, 10):
             trial = converge(trial, data, 6, shrink=SHRINK)
-        if trial.merit() >= model.merit():
+        if trial.merit(penalty) >= model.merit(penalty):
             model, refused, failures = trial, share.T @ refused @ share > 0, 0
             at_once = min(at_once, max(1, model.size // 4))
-            path.append(model)
         elif len(pairs) > 1:
             at_once = len(pairs) // 2
         else:
             (i, j), failures = pairs[0], failures + 1
             refused[i, j] = refused[j, i] = True
-    return path
+    return model

@@ -4,7 +4,7 @@ from predstate.core.arrays import Floats
 from predstate.learning.em import converge
 from predstate.learning.fit import Fit
 
-_PASSES = 8
+_PASSES = 10
 
 
 def refit(fit: Fit, weights: Floats, passes: int = _PASSES) -> Fit:

@@ -15,7 +15,7 @@ def scattered(data: Data, size: int, rng: np.random.Generator) -> Counts:
     """Random, around how often each move and observation occurs."""
     layout = data.layout
     moves = np.bincount(data.move, minlength=len(layout.moves)) + 0.1
-    shown = np.bincount(data.emit.clip(0), minlength=len(layout.emit_action)) + 0.1
+    shown = np.bincount(data.emit, minlength=len(layout.emit_action) + 1)[:-1] + 0.1
     move = _noise(rng, len(moves), size, size) ** 2 * _noise(rng, len(moves), size, 1)
     return Counts(
         _noise(rng, 1, len(layout.firsts), size),
@@ -54,7 +54,7 @@ def labelled(data: Data, first: Ints, after: Ints, blur: float = 0) -> Counts:
     return Counts(
         table((0, data.first, first), 1, len(layout.firsts), size),
         table((data.move, before, after), len(layout.moves), size, size),
-        table((data.emit, after, 0), len(layout.emit_action), size, 1),
+        table((data.emit, after, 0), len(layout.emit_action) + 1, size, 1)[:-1],
     )
 
 
@@ -68,15 +68,57 @@ def observed(data: Data) -> Counts:
     return labelled(data, np.where(first < 0, count, first), after)
 
 
+def spectral(data: Data, states: Floats, size: int, rng: np.random.Generator) -> Counts:
+    """One state for each cluster of a spectral model's `states`, which precede each step."""
+    spread = states.std(0) + 1e-12
+    points = ((states - states.mean(0)) / spread).clip(-4, 4).astype(np.float32)
+    sample = points[rng.integers(len(points), size=2000)]
+    centres, nearest = [sample[0]], np.full(len(sample), np.inf)
+    for _ in range(size - 1):  # the seeding of k-means++; EM does the rest
+        nearest = np.minimum(nearest, ((sample - centres[-1]) ** 2).sum(1) + 1e-9)
+        centres.append(sample[rng.choice(len(sample), p=nearest / nearest.sum())])
+    centre = np.array(centres)
+    before = (points @ centre.T - (centre**2).sum(1) / 2).argmax(1)
+    after = np.roll(before, -1)
+    after[data.offsets[1:] - 1] = before[data.offsets[1:] - 1]
+    return labelled(data, before[data.offsets[:-1]], after, blur=0.05)
+
+
+def favouring_rare(data: Data) -> Data:
+    """More weight on episodes with rare moves: EM is slowest on the states behind them."""
+    seen = np.bincount(data.move)
+    rarity = np.maximum.reduceat(1 / seen[data.move], data.offsets[:-1])[data.used]
+    weights = 1 + np.minimum(0.1 * len(rarity) * rarity, 20)
+    return data.weighted(weights / weights.mean())
+
+
+def _twinned(model: Counts, which: Ints) -> tuple[Counts, Ints]:
+    """Give each listed state an equal twin. Also returns each new state's parent."""
+    parent = np.concatenate([np.arange(model.size), which])
+    share = np.eye(model.size)[:, parent]
+    return model.mapped(share / share.sum(1, keepdims=True)), parent
+
+
+def aged(model: Counts, which: Ints, rng: np.random.Generator) -> Counts:
+    """Give each listed state an older twin, reached only by staying: a hazard that grows."""
+    twins, parent = _twinned(model, which)
+    start, move, emit = twins.tables
+    old = np.arange(len(parent)) >= model.size
+    same = parent[:, None] == parent
+    pace = rng.uniform(0.3, 1, (len(move), 1, 1))
+    stays = np.where(old[:, None], old, np.where(old, pace, 1))
+    leaves = ~old * np.where(old, 2.0, 1.0)[:, None]
+    return Counts(start * ~old, move * np.where(same, stays, leaves), emit)
+
+
 def split(model: Counts, which: Ints, memory: float, rng: np.random.Generator) -> Counts:
     """Give each listed state a twin. A twin leads to twins with about probability `memory`.
 
     Splitting every state with a long memory adds one hidden bit, which EM can then put to use.
     """
     size = model.size
-    parent = np.concatenate([np.arange(size), which])
-    share = np.eye(size)[:, parent]
-    start, move, emit = model.mapped(share / share.sum(1, keepdims=True)).tables
+    twins, parent = _twinned(model, which)
+    start, move, emit = twins.tables
     side = np.where(np.isin(parent, which), np.where(np.arange(len(parent)) < size, -1, 1), 0)
     move = move * (1 + (2 * memory - 1) * np.outer(side, side))
 
@@ -87,5 +129,7 @@ def split(model: Counts, which: Ints, memory: float, rng: np.random.Generator) -
     # Entries that EM had starved get another chance.
     move += 0.003 * move.sum(2, keepdims=True) / len(parent)
     emit = emit * jitter(*emit.shape) ** np.abs(side)[:, None]
-    emit += 0.003 * emit.mean(1, keepdims=True) * model.occupancy[parent, None] / model.occupancy.max()
+    emit += (
+        0.003 * emit.mean(1, keepdims=True) * model.occupancy[parent, None] / model.occupancy.max()
+    )
     return Counts(start * jitter(*start.shape), move, emit)

@@ -10,6 +10,7 @@ from predstate.options.fitted import FittedOptions
 from predstate.options.gradient import GradientOptions
 from predstate.options.log import LogOptions
 from predstate.options.online import OnlineOptions
+from predstate.options.rewards import RewardOptions
 from predstate.options.spectral import SpectralOptions
 from predstate.options.task import Goal, Task
 
@@ -21,6 +22,7 @@ class Settings:
     goal: Goal = field(default_factory=Goal)
     task: Task = field(default_factory=Task)
     log: LogOptions = field(default_factory=LogOptions)
+    rewards: RewardOptions = field(default_factory=RewardOptions)
     spectral: SpectralOptions = field(default_factory=SpectralOptions)
     fitted: FittedOptions = field(default_factory=FittedOptions)
     online: OnlineOptions = field(default_factory=OnlineOptions)

@@ -27,6 +27,8 @@ class Task:
     """Whether rewards update the state."""
     frontier: bool = False
     """Also plan for several CVaR levels, and show mean against CVaR in the report."""
+    ignore: tuple[str, ...] = ()
+    """An unused column that is known to be harmless, such as one recorded after the episode."""
     seed: int = 0
     """Results depend on the seed, not on the jobs."""
     jobs: int | None = None

@@ -76,7 +76,7 @@ class Policy(Stored, kind="policy"):
         return self.advance(memory, self.encoder.step(action, observation, reward))
 
     def advance(self, memory: Memory, step: Step) -> Memory:
-        return tuple(t.update(state, step) for t, state in zip(self.trackers, memory, strict=True))
+        return tuple([t.update(old, step) for t, old in zip(self.trackers, memory, strict=True)])
 
     def replay(self, log: Episodes) -> tuple[Memory, Memory]:
         """The memory before each step of a log, and after each episode's last."""

@@ -1,16 +1,18 @@
 """One training job: what every way of finding a policy is handed."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import NamedTuple
 
+from predstate.control.rewards import with_stop
 from predstate.core.episodes import Episodes
 from predstate.core.objective import Objective
 from predstate.core.parallel import Workers
 from predstate.core.returns import Interval
 from predstate.core.rollout import Environment
 from predstate.learning.fit import Fit
-from predstate.learning.search import near_best_fits
+from predstate.learning.search import Parts, near_best_fits
 from predstate.options.settings import Settings
 from predstate.policies.policy import Policy
 from predstate.pomdp.model import POMDP
@@ -27,6 +29,11 @@ class Progress(NamedTuple):
     length: float  # mean steps an episode
 
 
+def _prepared(settings: Settings, objective: Objective, model: POMDP) -> POMDP:
+    model = replace(model, see_rewards=settings.task.see_rewards, objective=objective)
+    return with_stop(model, settings.rewards)
+
+
 @dataclass(eq=False)
 class Job:
     log: Episodes  # everything sampled or read so far
@@ -38,11 +45,17 @@ class Job:
     previous: Policy | None = None  # the last round's policy, for warm starts
     curve: list[Progress] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    parts: Parts = ()  # the whole of a streamed log, of which `log` is a sample
 
     @cached_property
     def fits(self) -> list[Fit]:
         """The likelihood-fitted models that the log cannot tell apart, the preferred one first."""
-        return near_best_fits(self.log, self.settings.task.seed, self.workers)
+        return near_best_fits(self.log, self.settings.task.seed, self.workers, self.parts)
+
+    @property
+    def prepare(self) -> Callable[[POMDP], POMDP]:
+        """Gives a learned model the user's objective, stop action and sight of rewards."""
+        return partial(_prepared, self.settings, self.objective)
 
     @cached_property
     def model(self) -> PSR | None:

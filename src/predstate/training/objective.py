@@ -24,7 +24,9 @@ def objective_for(goal: Goal, default: Objective | None) -> Objective:
     risk = risk_level(goal.risk)
     if not is_stated(goal):
         if default is None:
-            raise InputError("nothing says what to maximise: give --horizon, --discount or --long-run")
+            raise InputError(
+                "nothing says what to maximise: give --horizon, --discount or --long-run"
+            )
         return default if goal.risk == Goal().risk else replace(default, risk=risk)
     if goal.long_run:
         alone = goal.horizon is None and goal.discount is None

@@ -30,12 +30,19 @@ class Result:
     logger: Policy | None = None  # the fitted model of the logger's choices
     advice: str = ""  # what to record next, when no gain is shown
     checks: Any = None
-    by_context: dict[str, dict[str, Interval]] = field(default_factory=dict)  # value, baseline, gain
+    by_context: dict[str, dict[str, Interval]] = field(
+        default_factory=dict
+    )  # value, baseline, gain
     frontier: list[tuple[float, Returns]] = field(default_factory=list)  # each CVaR level's returns
     curve: list[Progress] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    whole_steps: int | None = None  # of a streamed log, of which `log` is a sample
 
     def summary(self) -> dict[str, Any]:
+        contexts = {
+            label: {name: asdict(interval) for name, interval in figures.items()}
+            for label, figures in self.by_context.items()
+        }
         return {
             "value": asdict(self.value),
             "returns": self.returns.summary(),
@@ -43,6 +50,15 @@ class Result:
             "gain": asdict(self.gain),
             "objective": self.objective.summary(),
             "rank": 0 if self.model is None else self.model.rank,
-            "steps": self.log.steps,
+            "steps": self.whole_steps or self.log.steps,
+            "measured": self.measured,
+            "advice": self.advice,
+            "by_context": contexts,
+            "checks": self.checks and self.checks.summary(),
+            "frontier": [
+                {"level": level, "mean": z.mean, "cvar": z.cvar(level)}
+                for level, z in self.frontier
+            ],
+            "unused_columns": list(self.log.unused),
             "warnings": self.warnings,
         }

@@ -1,0 +1,39 @@
+"""`plan`: a policy for a model."""
+
+from pathlib import Path
+from typing import Any
+
+from predstate.api.sources import open_world
+from predstate.control.rewards import reward_model
+from predstate.core.parallel import start_workers
+from predstate.errors import InputError, require
+from predstate.options.settings import Settings
+from predstate.policies.policy import Policy
+from predstate.pomdp.model import POMDP
+from predstate.psr.interface import PSR
+from predstate.training.objective import objective_for
+from predstate.training.planned import plan_for
+
+
+def plan(model: PSR | str | Path, **options: Any) -> Policy:
+    """The best policy in a model, for `horizon`, `discount` or `long_run`, and for `risk`.
+
+    Rewards may be supplied here, without learning again. A learned model is planned in warily:
+    an action that its log never tried in a state is assumed to go badly.
+    """
+    settings = Settings().updated(**options)
+    found = model if isinstance(model, PSR) else getattr(open_world(model), "model", None)
+    found = getattr(found, "source", found)
+    if not isinstance(found, POMDP):
+        raise InputError(
+            "planning needs valid probabilities, which a spectral model lacks. Learn with "
+            'method="refined", or train with a fitted agent'
+        )
+    found = reward_model(found, settings.rewards)
+    require(
+        found.encoder.rewards is not None,
+        "the model has no rewards: supply them with observation_reward or step_cost",
+    )
+    objective = objective_for(settings.goal, found.objective)
+    with start_workers(1):
+        return plan_for(found, objective, settings.task.seed)

@@ -1,0 +1,79 @@
+"""The moves of the search. Each lane proposes a larger model, then merges it back down."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from predstate.core.arrays import Floats, Ints
+from predstate.learning import starts
+from predstate.learning.counts import Counts
+from predstate.learning.data import Data, Meter
+from predstate.learning.em import anneal, converge
+from predstate.learning.merge import SHRINK, reduce
+
+LENIENT = 1.5  # the search's penalty: a state merged away early is hard to find again
+_MOST_NEW_STATES = 40
+_MOST_CELLS = 15_000_000  # in the table of moves
+
+Lane = Callable[[Data, Generator], Counts]
+
+
+def fits_in_memory(data: Data, size: int) -> bool:
+    return len(data.layout.moves) * size * size <= _MOST_CELLS
+
+
+def random_start(
+    kind: Callable[[Data, int, Generator], Counts],
+    size: int,
+    rare: bool,
+    data: Data,
+    rng: Generator,
+) -> Counts:
+    return anneal(kind(data, size, rng), starts.favouring_rare(data) if rare else data, 150, rng)
+
+
+def spectral_start(states: Floats, data: Data, rng: Generator) -> Counts:
+    return anneal(starts.spectral(data, states, 24, rng), data, 100, rng)
+
+
+def observed_start(data: Data, rng: Generator) -> Counts:
+    return starts.observed(data)
+
+
+def _some(model: Counts, most: int, rng: Generator) -> Ints:
+    return rng.permutation(model.size)[:most]
+
+
+def with_memory(model: Counts, data: Data, rng: Generator) -> Counts:
+    """One more hidden bit that lasts."""
+    twins = starts.split(model, _some(model, _MOST_NEW_STATES, rng), 0.97, rng)
+    return anneal(twins, data, 100, rng)
+
+
+def with_twins(model: Counts, data: Data, rng: Generator) -> Counts:
+    twins = starts.split(model, _some(model, 16, rng), 0.8, rng)
+    return anneal(twins, starts.favouring_rare(data), 100, rng)
+
+
+def with_ageing(model: Counts, data: Data, rng: Generator) -> Counts:
+    stays = np.einsum("kii->i", model.move) / (model.occupancy + 1e-9)
+    lasting = np.argsort(-stays * rng.random(model.size))[: rng.integers(1, 4)]
+    return converge(starts.aged(model, lasting, rng), data, 20)
+
+
+def with_few_twins(model: Counts, data: Data, rng: Generator) -> Counts:
+    """Starving harder frees a model from the many small entries that EM is slow to drop."""
+    return converge(starts.split(model, _some(model, 4, rng), 0.7, rng), data, 20, shrink=3)
+
+
+GROWTH = (with_memory, with_twins, with_ageing, with_few_twins)
+
+
+def run(data: Data, task: tuple[Lane, Generator]) -> tuple[Counts, float]:
+    """The lane's settled model, and the work that it took."""
+    (propose, rng), data = task, replace(data, meter=Meter())
+    tolerance = max(0.05, 1e-6 * data.steps)
+    model = converge(propose(data, rng), data, 10, tolerance, SHRINK)
+    return converge(reduce(model, data, LENIENT), data, 40, tolerance, SHRINK), data.meter.work

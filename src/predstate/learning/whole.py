@@ -1,0 +1,46 @@
+"""Passes over the whole of a large log, a part at a time, for models found on a sample."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from predstate.core.episodes import Episodes
+from predstate.core.parallel import Workers
+from predstate.core.statistics import Statistics, total
+from predstate.learning.counts import Counts
+from predstate.learning.data import Layout
+from predstate.learning.em import expect
+from predstate.learning.fit import Fit
+
+_PASSES = 2  # reading a part costs more than counting it
+
+
+@dataclass(frozen=True)
+class _Pass(Statistics):
+    counts: tuple[Counts, ...]  # for each model
+
+    def __add__(self, other: "_Pass") -> "_Pass":
+        return _Pass(tuple(a + b for a, b in zip(self.counts, other.counts, strict=True)))
+
+
+def _count(layout: Layout, models: Sequence[Counts], part: Callable[[], Episodes]) -> _Pass:
+    data = layout.code(part())
+    return _Pass(tuple(expect(model, data) for model in models))
+
+
+def fit_whole(
+    fits: list[Fit], parts: Sequence[Callable[[], Episodes]], workers: Workers
+) -> list[Fit]:
+    data, models = fits[0].data, tuple(fit.counts for fit in fits)
+    for _ in range(_PASSES):
+        models = total(partial(_count, data.layout, models), parts, workers).counts
+    return [
+        Fit(
+            model,
+            data,
+            model.each(lambda whole, own: np.maximum(whole - own, 0), expect(model, data)),
+        )
+        for model in models
+    ]

@@ -1,0 +1,199 @@
+"""A policy's worth beside the logger's: measured on fresh episodes, or else judged from the log."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from predstate.control.returns import episodes_for, returns
+from predstate.core.arrays import Bools, Floats
+from predstate.core.episodes import Episodes
+from predstate.core.parallel import generator
+from predstate.core.returns import Interval, Returns
+from predstate.core.rollout import rollout
+from predstate.policies.policy import Policy
+from predstate.policies.simple import random_policy
+from predstate.pomdp.model import POMDP
+from predstate.training.job import Job
+from predstate.training.large import is_large
+from predstate.training.result import Result
+from predstate.trust.ensemble import try_in
+from predstate.trust.interval import Values, model_values
+from predstate.trust.logger import fit_logger
+from predstate.trust.offpolicy import reweighted
+
+_SIMULATED_STEPS = 250_000
+_ENOUGH_EPISODES = 10  # to take a mean from
+_ENOUGH_FOR_TAILS = 1000
+_MOST_CONTEXTS = 20
+
+
+@dataclass(eq=False)
+class _Assessment:
+    job: Job
+    policy: Policy
+    fresh: Episodes | None
+
+    @cached_property
+    def judge(self) -> POMDP | None:
+        """A valid model, in which any kind of agent can be run."""
+        job = self.job
+        if job.known is not None:
+            return job.prepare(job.known)
+        fitted = "fits" in vars(job)
+        if not fitted and (is_large(job.log) or (self.fresh and self._logged is not None)):
+            return None
+        return job.prepare(job.fits[0].model)
+
+    @cached_property
+    def logger(self) -> Policy:
+        job = self.job
+        if job.world is not None:
+            return random_policy(job.log.schema)
+        return fit_logger(job.log, self.judge and job.fits[0].model)
+
+    @cached_property
+    def _baseline_log(self) -> Episodes:
+        """A world has no logger, so random play stands in for one."""
+        log = self.job.log
+        if self.job.world is None or log.probability is None:
+            return log
+        options = len(log.schema.actions) if log.allowed is None else log.allowed.sum(1)
+        random = np.isclose(log.probability * options, 1)
+        return log.take(np.flatnonzero(np.logical_and.reduceat(random, log.offsets[:-1])))
+
+    @cached_property
+    def _logged(self) -> Floats | None:
+        """The logger's own returns, if its episodes all run as long as the objective does."""
+        log, objective = self._baseline_log, self.job.objective
+        whole: Bools = log.lengths >= objective.steps
+        if log.terminated is not None:
+            whole |= log.terminated
+        enough = len(log) >= _ENOUGH_EPISODES and (whole.all() or self.job.world is not None)
+        return objective.returns(log) if enough else None
+
+    @cached_property
+    def _values(self) -> Values | None:
+        """The policy's values in plausible models; then the logger's, if they are needed."""
+        job, seed = self.job, self.job.settings.task.seed
+        if self.judge is None:
+            return None
+        policies = [self.policy] + ([self.logger] if self._logged is None else [])
+        if job.known is None:
+            arguments = job.objective, seed, job.workers, job.prepare
+            return model_values(job.log, job.fits, policies, *arguments)
+        mean, steps = replace(job.objective, risk=1.0), _SIMULATED_STEPS // 4
+        trials = [try_in([self.judge] * 8, p, mean, steps, generator(seed)) for p in policies]
+        return Values(np.array([t.returns for t in trials]), trials[0].context)
+
+    def _mean(self, log: Episodes, context: int | None) -> Interval | None:
+        totals = self.job.objective.returns(log)
+        if context is not None:
+            totals = totals[self.policy.encoder.encode(log).first.code // self._stride == context]
+        return Interval.of_mean(totals) if len(totals) > 1 else None
+
+    @property
+    def _stride(self) -> int:
+        return self.policy.encoder.n_observations + 1
+
+    def figures(self, context: int | None = None) -> dict[str, Interval] | None:
+        """The value, the baseline and the gain; None for a context too rare to say."""
+        if self.fresh is None or self._logged is None:
+            if self._values is None:
+                return self._without_model() if context is None else None
+            if context is not None and (self._values.context == context).sum() < 100:
+                return None
+        if self.fresh is not None:
+            value = self._mean(self.fresh, context)
+        else:
+            assert self._values is not None
+            value = self._values.interval(0, context)
+        if self._logged is not None:
+            baseline = self._mean(self._baseline_log, context)
+        else:
+            assert self._values is not None
+            baseline = self._values.interval(1, context)
+        if value is None or baseline is None:
+            return None
+        gain = value - baseline
+        if self.fresh is None and self._logged is None and self._values is not None:
+            gain = self._values.difference(0, 1, context)
+        return {"value": value, "baseline": baseline, "gain": gain}
+
+    def _without_model(self) -> dict[str, Interval]:
+        job, log = self.job, self.job.log
+        totals = self._logged if self._logged is not None else self._stretched()
+        baseline, seed = Interval.of_mean(totals), job.settings.task.seed
+        estimate = reweighted(log, self.logger, self.policy, None, job.objective, seed)
+        if self.fresh is not None:
+            value = Interval.of_mean(job.objective.returns(self.fresh))
+        elif estimate.importance_sampling is not None:
+            value = estimate.importance_sampling.interval
+        else:
+            assert log.reward is not None
+            weights = job.objective.weights(np.arange(job.objective.steps)).sum()
+            low, high = min(log.reward.min(), 0) * weights, max(log.reward.max(), 0) * weights
+            value = Interval(baseline.mean, float(low), float(high))
+            job.warnings.append(
+                "The policy's value could not be estimated: the problem is too large for a model "
+                "that can be trusted, and the log rarely acts as the policy would. The figures "
+                "shown are the logger's, and the interval is all that the rewards allow."
+            )
+        return {"value": value, "baseline": baseline, "gain": value - baseline}
+
+    def _stretched(self) -> Floats:
+        """Each logged episode's mean reward, kept up for as long as the objective runs."""
+        log, objective = self.job.log, self.job.objective
+        assert log.reward is not None
+        rate = np.add.reduceat(log.reward, log.offsets[:-1]) / log.lengths
+        return rate * objective.weights(np.arange(objective.steps)).sum()
+
+    def _simulated(self, policy: Policy) -> Returns:
+        job = self.job
+        if self.judge is None:
+            return Returns.of(self._logged if self._logged is not None else self._stretched())
+        steps = _SIMULATED_STEPS * (1 if job.known is None else 8)
+        episodes = episodes_for(job.objective, steps)
+        return returns(self.judge, policy, job.objective, job.settings.task.seed, episodes)
+
+    def distribution(self, value: Interval) -> Returns:
+        if self.fresh is None:
+            return self._simulated(self.policy)
+        if self.judge is not None and len(self.fresh) < _ENOUGH_FOR_TAILS:
+            simulated = self._simulated(self.policy)
+            if value.low <= simulated.mean <= value.high:
+                return simulated
+        return Returns.of(self.job.objective.returns(self.fresh))
+
+    def baseline_distribution(self) -> Returns:
+        return self._simulated(self.logger) if self._logged is None else Returns.of(self._logged)
+
+
+def assess(job: Job, policy: Policy, spare_episodes: int = 0) -> Result:
+    fresh = None
+    if job.world is not None and spare_episodes:
+        rng = generator(job.settings.task.seed, "evaluation")
+        fresh = rollout(job.world, policy, spare_episodes, job.objective.steps, rng)
+    found = _Assessment(job, policy, fresh)
+    figures = found.figures()
+    assert figures is not None
+    labels = policy.encoder.contexts.labels if policy.schema.contexts else ()
+    by_context = {label: found.figures(i) for i, label in enumerate(labels[:_MOST_CONTEXTS])}
+    return Result(
+        job.model,
+        policy,
+        job.objective,
+        figures["value"],
+        figures["baseline"],
+        figures["gain"],
+        found.distribution(figures["value"]),
+        found.baseline_distribution(),
+        measured=fresh is not None,
+        log=job.log,
+        settings=job.settings,
+        judge=found.judge,
+        logger=found.logger,
+        by_context={label: own for label, own in by_context.items() if own},
+        curve=job.curve,
+        warnings=job.warnings,
+    )

@@ -1,0 +1,39 @@
+"""What each --model builds."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from predstate.learning.spectral import learn_spectral
+from predstate.psr.interface import PSR
+
+if TYPE_CHECKING:
+    from predstate.training.job import Job
+
+
+def _refined(job: "Job") -> PSR:
+    return job.prepare(job.fits[0].model)
+
+
+def _spectral(method: str, job: "Job") -> PSR:
+    task = job.settings.task
+    options = job.settings.spectral
+    return learn_spectral(job.log, method, options, task.see_rewards, task.seed, job.workers)
+
+
+def _exact(job: "Job") -> PSR:
+    from predstate.pomdp.exact import exact_psr
+
+    assert job.known is not None
+    return exact_psr(replace(job.known, see_rewards=job.settings.task.see_rewards))
+
+
+MODELS: dict[str, Callable[["Job"], PSR | None]] = {
+    "auto": _refined,
+    "refined": _refined,
+    "tpsr": partial(_spectral, "tpsr"),
+    "cpsr": partial(_spectral, "cpsr"),
+    "exact": _exact,
+    "none": lambda job: None,
+}

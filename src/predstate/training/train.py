@@ -1,0 +1,113 @@
+"""The main job, from a log or from a world."""
+
+from dataclasses import replace
+
+from predstate.control.rewards import marked, reward_log
+from predstate.control.risk.planner import risk_frontier
+from predstate.core.episodes import Episodes
+from predstate.core.objective import Objective
+from predstate.core.parallel import Workers, generator
+from predstate.core.rollout import Environment, rollout
+from predstate.errors import require
+from predstate.io.endings import log_objective
+from predstate.learning.search import Parts
+from predstate.options.settings import Settings, changed
+from predstate.policies.simple import random_policy
+from predstate.pomdp.model import Simulator
+from predstate.training import agents
+from predstate.training.advice import advice
+from predstate.training.assess import assess
+from predstate.training.job import Job
+from predstate.training.objective import is_stated, objective_for
+from predstate.training.result import Result
+from predstate.trust.confounding import refuse_confounded
+
+_EVALUATED_FROM = 1000  # episodes of budget
+_DEFAULT_EVALUATION = 1000
+_PROBES, _LONGEST_EPISODE = 20, 1000  # to find the horizon of a world that states none
+
+
+def train_on_log(
+    log: Episodes, settings: Settings, workers: Workers, parts: Parts = (), saving: bool = False
+) -> Result:
+    task = settings.task
+    for name in (*changed(settings.online), *(["episodes"] if task.episodes else [])):
+        require(name == "checkpoint", f"--{name.replace('_', '-')} is for a world, not a log")
+    require(task.model != "exact", "--model exact needs a known model: give a .POMDP file")
+    log = reward_log(log, settings.rewards)
+    require(
+        len(log.schema.actions) > 1 or settings.rewards.stops,
+        "the log has only one action, so there is nothing to choose between. `learn` gives a model "
+        "that predicts; --stop-reward adds the choice of when to stop",
+    )
+    require(
+        log.reward is not None,
+        "the log has no rewards, so there is nothing to maximise. Name their column with --reward, "
+        "or supply them with --observation-reward or --step-cost. `learn` needs none",
+    )
+    objective = objective_for(
+        settings.goal, None if is_stated(settings.goal) else log_objective(log)
+    )
+    require(
+        not (objective.long_run and (log.ended.any() or settings.rewards.stops)),
+        "episodes that end have no long run: give --horizon or --discount",
+    )
+    agents.check(settings, objective, saving)
+
+    job = Job(log, objective, settings, workers, parts=parts, warnings=list(log.notes))
+    policy = agents.find_policy(job)
+    if policy.encoder.payoff is None:
+        policy = replace(policy, encoder=marked(policy.encoder, settings.rewards))
+    result = assess(job, policy)
+    if result.judge is not None:
+        figures = result.value, result.gain, task.ignore
+        refuse_confounded(log, job.fits[0], policy, objective, *figures, job.prepare, task.seed)
+    return _finished(job, result)
+
+
+def train_on_world(
+    world: Environment, settings: Settings, workers: Workers, saving: bool = False
+) -> Result:
+    from predstate.training.gradient import gradient_online
+    from predstate.training.online import train_online
+
+    task, budget = settings.task, settings.task.episodes
+    for name in changed(settings.log, settings.rewards):
+        require(False, f"--{name.replace('_', '-')} is for a log, not a world")
+    require(budget is None or budget >= 1, f"--episodes {budget}: give 1 or more")
+    known = world.model if task.model == "exact" and isinstance(world, Simulator) else None
+    require(task.model != "exact" or known, "--model exact needs a built-in or a .POMDP file")
+    objective = objective_for(settings.goal, _own_objective(world, settings))
+    agents.check(settings, objective, saving)
+    settings = agents.resolved(settings)
+
+    spare = _DEFAULT_EVALUATION if budget is None else budget // 10 * (budget >= _EVALUATED_FROM)
+    budget = None if budget is None else budget - spare
+    if agents.uses_gradient(settings):
+        job, policy = gradient_online(world, objective, settings, workers, known, budget)
+    else:
+        arguments = world, objective, settings, workers, known, budget
+        job, policy = train_online(*arguments, agents.find_policy)
+    return _finished(job, assess(job, policy, 0 if known else spare))
+
+
+def _own_objective(world: Environment, settings: Settings) -> Objective | None:
+    """Its horizon, discount or step limit. Failing those, its longest episode."""
+    if world.objective is not None or is_stated(settings.goal) or isinstance(world, Simulator):
+        return world.objective
+    rng, random = generator(settings.task.seed, "longest"), random_policy(world.schema)
+    return Objective(int(rollout(world, random, _PROBES, _LONGEST_EPISODE, rng).lengths.max()))
+
+
+def _finished(job: Job, result: Result) -> Result:
+    seed = job.settings.task.seed
+    if "fits" in vars(job) and result.logger is not None:
+        from predstate.trust.checks import check_fit
+
+        arguments = result.policy, result.logger, job.objective, seed
+        result.checks = check_fit(job.log, job.fits[0], *arguments)
+        result.warnings += result.checks.warnings
+    if job.settings.task.frontier and result.judge is not None:
+        result.frontier = risk_frontier(result.judge, job.objective, seed)
+    result.advice = advice(result)
+    return result

@@ -1,0 +1,109 @@
+"""What policies are really worth, judged from a log.
+
+Each of a number of plausible worlds is a near-best model refitted to a resample of the episodes.
+Half of them also hold imagined bad steps, so they are harsh wherever a policy goes more often
+than the log did. The plain worlds give an interval's high end, and the harsh ones its low end.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy.special import stdtrit
+
+from predstate.core import progress
+from predstate.core.arrays import Bools, Floats, Ints
+from predstate.core.episodes import Episodes
+from predstate.core.objective import Objective
+from predstate.core.parallel import Workers, generator
+from predstate.core.returns import Interval
+from predstate.learning.em import converge
+from predstate.learning.fit import Fit
+from predstate.policies.policy import Policy
+from predstate.pomdp.model import POMDP
+from predstate.trust.ensemble import Trials, try_in
+from predstate.trust.pessimism import DOUBT, doubting, wary
+
+Prepare = Callable[[POMDP], POMDP]
+
+_TASKS, _PAIRS = 4, 2  # each task makes this many pairs of a plain and a harsh world
+_STEPS = 25_000  # simulated for each policy in each world
+_PASSES = 10
+_STAGE = "Checking the value"
+
+
+@dataclass(frozen=True, eq=False)
+class Values:
+    returns: Floats  # (policies, worlds, episodes); odd worlds are the harsh ones
+    context: Ints  # (worlds, episodes), the same for every policy
+
+    def interval(self, policy: int, context: int | None = None) -> Interval:
+        return _interval(self.returns[policy], self._among(context))
+
+    def difference(self, policy: int, other: int, context: int | None = None) -> Interval:
+        """Paired: both policies meet the same worlds."""
+        return _interval(self.returns[policy] - self.returns[other], self._among(context))
+
+    def _among(self, context: int | None) -> Bools:
+        return np.ones(self.context.shape, bool) if context is None else self.context == context
+
+
+def _interval(returns: Floats, among: Bools) -> Interval:
+    count = among.sum(1)
+    means = np.where(count > 0, (returns * among).sum(1) / count.clip(1), returns[among].mean())
+    plain, harsh = means[::2], means[1::2]
+    noise = returns[among].var() / count.mean()
+    t = float(stdtrit(len(means) - 2, 0.95))
+
+    def reach(values: Floats) -> float:
+        """The worlds' own spread, without most of the simulation's, and the error of their mean."""
+        spread = max(values.var(ddof=1), (plain.var(ddof=1) + harsh.var(ddof=1)) / 2)
+        return t * float(np.sqrt(max(spread - noise / 2, spread / 2) + spread / len(values)))
+
+    low, high = sorted([float(harsh.mean()), float(plain.mean())])
+    return Interval(float(means.mean()), low - reach(harsh), high + reach(plain))
+
+
+def _world(fit: Fit, harsh: bool, rng: np.random.Generator) -> POMDP:
+    # The Bayesian bootstrap: no episode is dropped, so neither is a state seen only once.
+    data = fit.data.weighted(rng.exponential(size=len(fit.data.used)))
+    if not harsh:
+        return Fit(converge(fit.counts, data, _PASSES, 0.01), data).model
+    weights = rng.gamma(2 * DOUBT, size=fit.visits.shape)
+    return wary(doubting(Fit(fit.counts, data), weights, _PASSES + 2).model, fit.visits)
+
+
+def _task(
+    fits: Sequence[Fit],
+    policies: Sequence[Policy],
+    objective: Objective,
+    prepare: Prepare | None,
+    seed: int,
+    task: int,
+) -> list[Trials]:
+    rng, worlds = generator(seed, "worlds", task), []
+    for pair in range(task * _PAIRS, (task + 1) * _PAIRS):
+        worlds += [_world(fits[pair % len(fits)], harsh, rng) for harsh in (False, True)]
+    worlds = list(map(prepare, worlds)) if prepare else worlds
+    return [try_in(worlds, p, objective, _STEPS, generator(seed, "trial", task)) for p in policies]
+
+
+def model_values(
+    log: Episodes,
+    fits: Sequence[Fit],
+    policies: Sequence[Policy],
+    objective: Objective,
+    seed: int,
+    workers: Workers,
+    prepare: Prepare | None = None,
+) -> Values:
+    """The policies' mean returns. `prepare` finishes each model, as with a stop action."""
+    progress.report(_STAGE, 0)
+    task = partial(_task, fits, policies, replace(objective, risk=1.0), prepare, seed)
+    found = workers.map(task, range(_TASKS))
+    progress.report(_STAGE, 1)
+    return Values(
+        np.concatenate([[trials.returns for trials in each] for each in found], axis=1),
+        np.concatenate([each[0].context for each in found]),
+    )
