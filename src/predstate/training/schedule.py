@@ -1,11 +1,12 @@
 """How many episodes each epoch of online training samples, and how it explores."""
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
+from predstate.errors import require
 from predstate.options.settings import Settings
 
-PILOT = 100  # episodes that show how long episodes are, and whether the problem is large
 _ROUND_ENDS = (0.3, 0.6, 1.0)  # the share of the budget sampled by the end of each default round
 _ROUND_EPSILON = 0.5
 _EPOCHS, _EPOCH_EPSILON, _FIRST_EPOCH_SHARE = 10, 0.3, 0.25
@@ -18,41 +19,63 @@ class Epoch(NamedTuple):
     epsilon: float | None  # None explores where the near-best models disagree
 
 
-def plans(settings: Settings) -> bool:
-    """Whether a small problem is solved by planning in models that are fitted by likelihood."""
-    return settings.task.agent in ("auto", "plan") and settings.task.model in ("auto", "refined")
+@dataclass(frozen=True)
+class Schedule:
+    settings: Settings
+    budget: int | None
+    most_steps: int | None = None  # the default rounds stop about here, whatever the budget
+    mean_length: float = math.inf  # of an episode; it sets the budget when there is none
 
+    def next(self, done: int, sampled: int) -> Epoch | None:
+        """The epoch after `done` epochs of `sampled` episodes in all, or None to stop."""
+        if self.settings.online.in_epochs:
+            return self._equal_epoch(done, sampled)
+        return self._growing_round(done, sampled)
 
-def default_budget(settings: Settings, mean_length: float) -> int:
-    steps = _PLANNING_STEPS if plans(settings) else _FITTED_STEPS
-    return min(max(round(steps / mean_length), _FEWEST_EPISODES), _MOST_EPISODES)
+    @property
+    def _plans(self) -> bool:
+        return self.settings.task.agent in ("auto", "plan")
 
+    def _growing_round(self, done: int, sampled: int) -> Epoch | None:
+        model = self.settings.task.model
+        # Planning in the known model learns nothing from episodes.
+        ends = (1.0,) if self._plans and model == "exact" else _ROUND_ENDS
+        if done >= len(ends):
+            return None
+        total = self._for_training(len(ends))
+        if self.most_steps is not None:
+            total = min(total, self._episodes(self.most_steps))
+        episodes = math.ceil(ends[done] * total) - sampled
+        curious = self._plans and model in ("auto", "refined")
+        return Epoch(max(episodes, 1), None if curious else _ROUND_EPSILON)
 
-def growing_rounds(settings: Settings, budget: int, done: int, sampled: int) -> Epoch | None:
-    """The default: the next round, after `done` rounds of `sampled` episodes in all."""
-    task = settings.task
-    nothing_to_learn = task.model == "exact" and task.agent in ("auto", "plan")
-    ends = (1.0,) if nothing_to_learn else _ROUND_ENDS
-    if done >= len(ends):
-        return None
-    episodes = math.ceil(ends[done] * _for_training(settings, budget, len(ends))) - sampled
-    return Epoch(max(episodes, 1), None if plans(settings) else _ROUND_EPSILON)
+    def _equal_epoch(self, done: int, sampled: int) -> Epoch | None:
+        """Zhou (2020), Chapter 7. Sizes that are not given share out the budget."""
+        options = self.settings.online
+        epochs, size = options.epochs or _EPOCHS, options.epoch_episodes
+        epsilon = _EPOCH_EPSILON if options.epsilon is None else options.epsilon
+        if done == 0:
+            share = 1 if epochs == 1 else _FIRST_EPOCH_SHARE
+            size = options.initial_episodes or math.ceil(share * self._for_training(epochs))
+            return Epoch(size, epsilon)
+        until_spent = size and self.budget and not options.epochs
+        if done >= epochs and not until_spent:
+            return None
+        return Epoch(
+            size or max((self._for_training(epochs) - sampled) // (epochs - done), 1), epsilon
+        )
 
+    def _episodes(self, steps: int) -> int:
+        return min(max(round(steps / self.mean_length), _FEWEST_EPISODES), _MOST_EPISODES)
 
-def equal_epochs(settings: Settings, budget: int, done: int, sampled: int) -> Epoch | None:
-    """Zhou (2020), Chapter 7. Sizes that are not given share out the budget."""
-    options = settings.online
-    epochs = options.epochs or _EPOCHS
-    epsilon = _EPOCH_EPSILON if options.epsilon is None else options.epsilon
-    training = _for_training(settings, budget, epochs)
-    if done == 0:
-        share = 1 if epochs == 1 else _FIRST_EPOCH_SHARE
-        return Epoch(options.initial_episodes or max(math.ceil(share * training), 1), epsilon)
-    until_spent = options.epoch_episodes and settings.task.episodes and not options.epochs
-    if done >= epochs and not until_spent:
-        return None
-    return Epoch(options.epoch_episodes or max((training - sampled) // (epochs - done), 1), epsilon)
-
-
-def _for_training(settings: Settings, budget: int, epochs: int) -> int:
-    return budget - epochs * (settings.online.evaluation or 0)
+    def _for_training(self, epochs: int) -> int:
+        """The budget, less what the learning curve takes."""
+        if self.budget is None:
+            return self._episodes(_PLANNING_STEPS if self._plans else _FITTED_STEPS)
+        evaluation = self.settings.online.evaluation or 0
+        require(
+            self.budget > epochs * evaluation,
+            f"--evaluation {evaluation}: in {epochs} epochs that leaves none of {self.budget:,} "
+            "episodes to learn from. Give a smaller one, or more --episodes",
+        )
+        return self.budget - epochs * evaluation

@@ -1,0 +1,127 @@
+"""Training on a world: sample an epoch, find a policy, and let it guide the next epoch."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from predstate.core.episodes import Episodes, concatenate
+from predstate.core.objective import LONG_RUN_WINDOW, Objective
+from predstate.core.parallel import Workers, generator
+from predstate.core.progress import report
+from predstate.core.returns import Interval
+from predstate.core.rollout import Actor, Environment, rollout
+from predstate.errors import require
+from predstate.options.settings import Settings
+from predstate.policies.policy import Policy
+from predstate.policies.simple import exploring, random_policy
+from predstate.pomdp.model import POMDP
+from predstate.training import large
+from predstate.training.checkpoint import Checkpoint, Saved
+from predstate.training.explore import curious
+from predstate.training.job import Job, Progress
+from predstate.training.schedule import Epoch, Schedule
+
+_PILOT = 50  # episodes that show how long episodes are, and which world this is
+_ENOUGH_TO_SIZE_UP = 1000  # episodes that show whether the problem is large
+_LONGEST_WITHOUT_HORIZON = 2 * LONG_RUN_WINDOW
+
+
+@dataclass(frozen=True)
+class _Sampler:
+    world: Environment
+    objective: Objective
+    seed: int
+
+    def __call__(self, actor: Actor, episodes: int, *purpose: int | str) -> Episodes:
+        steps = self.objective.horizon or min(self.objective.steps, _LONGEST_WITHOUT_HORIZON)
+        return rollout(self.world, actor, episodes, steps, generator(self.seed, "online", *purpose))
+
+
+def train_online(
+    world: Environment,
+    objective: Objective,
+    settings: Settings,
+    workers: Workers,
+    known: POMDP | None,
+    budget: int | None,
+    find: Callable[[Job], Policy],
+    most_steps: int | None = None,
+) -> tuple[Job, Policy]:
+    """The last epoch's job and policy. It samples at most `budget` episodes.
+
+    `most_steps` is for learners that would be slowed, not helped, by a large budget.
+    """
+    options, sample = settings.online, _Sampler(world, objective, settings.task.seed)
+    require(
+        options.fixed_after is None or settings.task.agent not in ("auto", "plan"),
+        "--fixed-after needs a learner that gains from episodes without a new model: "
+        "give --agent fitted-q, categorical or quantile",
+    )
+    schedule = Schedule(settings, budget, most_steps)
+    pilot = sample(random_policy(world.schema), min(_PILOT, _first_size(schedule)), "pilot")
+    schedule = replace(schedule, mean_length=pilot.steps / len(pilot))
+    checkpoint = options.checkpoint and Checkpoint.of_run(
+        options.checkpoint, world, pilot, settings, objective, budget, most_steps
+    )
+    saved = checkpoint.load(world.schema) if checkpoint else None
+    if saved is None:
+        saved = Saved([_first_epoch(pilot, schedule, sample)], None, [])
+        if checkpoint:
+            checkpoint.save(saved)
+    is_large = not options.in_epochs and large.is_large(saved.logs[0])
+
+    while True:
+        logs, previous, curve = saved
+        log = concatenate(logs)
+        job = Job(log, objective, settings, workers, world, known, previous=previous, curve=curve)
+        if previous is not None and len(logs) > (options.fixed_after or math.inf):
+            job.model = previous.model
+        policy = find(job)
+        curve.append(_progress(job, policy, logs[-1], sample))
+        epoch = large.large_schedule(job) if is_large else schedule.next(len(logs), len(log))
+        episodes = min(epoch.episodes, _room(schedule, len(logs), len(log))) if epoch else 0
+        if epoch is None or episodes < 1:
+            return job, policy
+        report(f"Sampling epoch {len(logs) + 1}", len(log) / budget if budget else 0)
+        fresh = sample(_explorer(job, policy, epoch), int(episodes), "epoch", len(logs))
+        saved = Saved([*logs, fresh], policy, curve)
+        if checkpoint:
+            checkpoint.save(saved)
+
+
+def _room(schedule: Schedule, done: int, sampled: int) -> float:
+    """The most episodes that the next epoch may take, leaving enough to evaluate it."""
+    evaluation = schedule.settings.online.evaluation or 0
+    budget = math.inf if schedule.budget is None else schedule.budget
+    return budget - sampled - (done + 1) * evaluation
+
+
+def _first_size(schedule: Schedule) -> int:
+    epoch, room = schedule.next(0, 0), _room(schedule, 0, 0)
+    require(room >= 1, "no episodes are left to learn from: give more --episodes")
+    assert epoch is not None
+    return int(min(epoch.episodes, room))
+
+
+def _first_epoch(pilot: Episodes, schedule: Schedule, sample: _Sampler) -> Episodes:
+    """Random play. By default a large problem stops early, for a schedule of its own."""
+    log, size = pilot, _first_size(schedule)
+    for goal in (min(size, _ENOUGH_TO_SIZE_UP), size):
+        if goal > len(log):
+            more = sample(random_policy(log.schema), goal - len(log), "first", goal)
+            log = concatenate([log, more])
+        if not schedule.settings.online.in_epochs and large.is_large(log):
+            break
+    return log
+
+
+def _explorer(job: Job, policy: Policy, epoch: Epoch) -> Actor:
+    return curious(job, policy) if epoch.epsilon is None else exploring(policy, epoch.epsilon)
+
+
+def _progress(job: Job, policy: Policy, latest: Episodes, sample: _Sampler) -> Progress:
+    """The new policy's return if --evaluation pays for it; otherwise that of the epoch's play."""
+    episodes = job.settings.online.evaluation
+    played = sample(policy, episodes, "evaluation", len(job.curve)) if episodes else latest
+    value = Interval.of_mean(job.objective.returns(played))
+    return Progress(len(job.log), job.log.steps, value, played.steps / len(played))
