@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from predstate.core.arrays import Bools, Floats, Ints, draw
-from predstate.core.encoder import Step
+from predstate.core.encoder import Encoder, Step
 from predstate.core.rollout import Memory
 from predstate.core.schema import Schema
 from predstate.core.stored import pack
 from predstate.errors import InputError, require
 from predstate.policies.explain import Explanation, explain
-from predstate.policies.given import action_code, allowed_mask, raw_row, raw_rows, reward_values
+from predstate.policies.given import action_code, allowed_mask, coded_step, raw_row, raw_rows
 
 if TYPE_CHECKING:
     from predstate.policies.policy import Policy
@@ -105,7 +105,7 @@ class Agent(_Resumable):
         taken = self._pending if action is None else action_code(policy.schema, action)
         require(taken is not None, _NO_ACTION)
         repeats = isinstance(observation, _LABEL) and isinstance(reward, _NUMBER)
-        step = (_remembered_step if repeats else _step)(policy, taken, observation, reward)
+        step = (_remembered_step if repeats else _step)(policy.encoder, taken, observation, reward)
         self.memory, self._pending = policy.advance(self.memory, step), None
         self.steps += 1
 
@@ -117,16 +117,9 @@ class Agent(_Resumable):
         return None if allowed is None else allowed_mask(self.policy.schema, allowed)[None]
 
 
-def _coded(policy: "Policy", action: list[int], raw: Floats, reward: Any) -> Step:
-    """Rewards come as the log had them; a policy trained on supplied ones adds those itself."""
-    taken, paid = np.array(action, np.int32), reward_values(reward)
-    if getattr(policy, "payoff", None) is not None:
-        paid = policy.payoff.paid(taken, raw, paid)
-    return policy.encoder.step(taken, raw, paid)
-
-
-def _step(policy: "Policy", action: int, observation: Any, reward: Any) -> Step:
-    return _coded(policy, [action], raw_row(policy.schema.observations, observation), [reward])
+def _step(encoder: Encoder, action: int, observation: Any, reward: Any) -> Step:
+    raw = raw_row(encoder.schema.observations, observation)
+    return coded_step(encoder, [action], raw, [reward])
 
 
 # Coding a label costs more than the update that follows, and most steps repeat an earlier one.
@@ -157,10 +150,9 @@ class Agents(_Resumable):
         if action is not None:
             taken = [action_code(schema, label) for label in self._each("action", action)]
         require(taken is not None, _NO_ACTION)
-        paid = self._each("reward", [None] * self.count if reward is None else reward)
-        step = _coded(
-            self.policy, taken, raw_rows(schema.observations, observation, self.count), paid
-        )
+        rewards = self._each("reward", [None] * self.count if reward is None else reward)
+        raw = raw_rows(schema.observations, observation, self.count)
+        step = coded_step(self.policy.encoder, taken, raw, rewards)
         self.memory, self._pending = self.policy.advance(self.memory, step), None
         self.steps += 1
 

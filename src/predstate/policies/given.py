@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from predstate.core.arrays import Bools, Floats
+from predstate.core.encoder import Encoder, Step
+from predstate.core.payoff import paid
 from predstate.core.schema import Columns, Schema, parse_row
 from predstate.errors import InputError, require
 
@@ -70,7 +72,13 @@ def raw_rows(columns: Columns, values: Any, count: int) -> Floats:
     return rows
 
 
-def reward_values(rewards: Collection[Any]) -> Floats:
+def coded_step(encoder: Encoder, actions: list[int], raw: Floats, rewards: Collection[Any]) -> Step:
+    """Rewards come as a log would hold them: those that were supplied as options are added here."""
+    taken = np.array(actions, np.int32)
+    return encoder.step(taken, raw, paid(encoder, taken, raw, _reward_values(rewards)))
+
+
+def _reward_values(rewards: Collection[Any]) -> Floats:
     """NaN, "not observed", stands for a reward that is None or not finite."""
     try:
         values = np.array(rewards, float).reshape(len(rewards))

@@ -1,7 +1,7 @@
 """A bounded sample of the log, with what the policy would have done at each of its steps."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,7 +18,7 @@ _MOST_CELLS = 1_000_000  # steps x states
 @dataclass(frozen=True)
 class Situations:
     log: Episodes
-    advice: Floats  # (steps, actions): the policy's chances, for the log's own action codes
+    advice: Floats  # (steps, actions): the policy's chances
     model: POMDP | None  # the one whose states the report describes
     belief: Floats  # (steps, states), before each step; no columns without a model
 
@@ -29,9 +29,11 @@ class Situations:
         model = next((m for m in models if isinstance(m, POMDP)), None)
         steps = min(_MOST_STEPS, _MOST_CELLS // (model.rank if model else 1))
         log = _sample(result.log, steps, result.objective.horizon)
-        ours = log.recoded(policy.schema)
-        chances = policy.probabilities(policy.replay(ours)[0], ours.allowed)
-        advice = chances[:, policy.schema.action_codes(log.schema.actions)]
+        # The policy may have an action that the log does not: stop.
+        stop = [action not in log.schema.actions for action in policy.schema.actions]
+        log = log.recoded(replace(log.schema, actions=policy.schema.actions))
+        allowed = None if log.allowed is None else log.allowed | stop
+        advice = policy.probabilities(policy.replay(log)[0], allowed)
         belief = np.empty((log.steps, 0)) if model is None else model.follow(log, keep=True).before
         return cls(log, advice, model, belief)
 
