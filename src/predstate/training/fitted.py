@@ -1,5 +1,7 @@
 """A policy by fitted Q, categorical or quantile learning, on any model's states."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from predstate.control.fitted import experience
@@ -7,7 +9,7 @@ from predstate.control.fitted.cells import distinct_rows
 from predstate.control.fitted.experience import Experience
 from predstate.control.fitted.transitions import merged
 from predstate.core.encoder import Encoder
-from predstate.core.episodes import concatenate
+from predstate.core.episodes import Episodes, concatenate
 from predstate.core.objective import Objective
 from predstate.core.parallel import generator
 from predstate.core.rollout import rollout
@@ -17,15 +19,18 @@ from predstate.policies.features import Features, Seen
 from predstate.policies.policy import Policy
 from predstate.policies.simple import exploring, random_policy
 from predstate.policies.trackers import Clock, Predictive, Tracker
-from predstate.policies.values import with_risk
+from predstate.policies.values import ValueRule, with_risk
 from predstate.psr.readings import Readings
-from predstate.training.fitted_rules import DISTRIBUTIONAL, Learner
+from predstate.training.fitted_learner import DISTRIBUTIONAL, Learner
+from predstate.training.fitted_network import has_network, network_rule
+from predstate.training.fitted_stages import stagewise_rule
 from predstate.training.job import Job
-from predstate.training.large import is_large, recent
+from predstate.training.large import EPOCH_STEPS, is_large, recent
 
 _REGRESSORS = ("auto", "cells", "linear", "trees", "network")
 _EXPERIENCES = ("log", "sampled", "expected")
 _LIMITS = {"rounds": (1, 100_000), "atoms": (2, 1000), "cells": (1, 10_000)}
+_REPLAYED_STEPS = 3 * EPOCH_STEPS
 _SAMPLED_STEPS = 400_000  # in each pass through the model
 _LONGEST_SAMPLE = 200
 _SAMPLING_EPSILON = 0.3
@@ -74,33 +79,48 @@ def fitted_policy(job: Job) -> Policy:
     """Algorithm 2. Any --agent but categorical and quantile is fitted Q."""
     check_fitted(job.settings, job.objective)
     require(job.log.reward is not None, "the log has no rewards: name their column with --reward")
-    large = is_large(job.log)
-    learner = _learner(job, large)
+    learner = _learner(job)
     steps = experience.logged(learner.log, learner.blank, job.objective.horizon)
     if job.settings.fitted.experience == "log":
-        policy = learner.learn(steps)
+        policy = _learn(learner, steps)
     else:
         policy = _learn_in_model(learner, steps)
     return with_risk(policy, job.objective.risk)
 
 
-def _learner(job: Job, large: bool) -> Learner:
-    regressor = job.settings.fitted.regressor
+def _learner(job: Job) -> Learner:
+    model, regressor, large = job.model, job.settings.fitted.regressor, is_large(job.log)
     if regressor == "auto":
         regressor = "network" if large else "cells"
-    # A network that starts warm keeps what older episodes taught it.
-    log = recent(job.log) if large and regressor == "network" and job.previous else job.log
-    model = job.model
-    encoder = Encoder.fit(log) if model is None else model.encoder
-    log = log.recoded(encoder.schema)
     # A compressed state loses detail, so the last observation is added to it.
     seen = Seen(observes=model is None or large)
     trackers: tuple[Tracker, ...] = (Clock(), seen, *([Predictive(model)] if model else []))
-    columns = log.schema.contexts + (log.schema.observations if seen.observes else ())
-    readings = Readings.fit(columns, log.context, *([log.observation] if seen.observes else []))
+    log, previous = job.log, job.previous
+    if previous is None or regressor != "network" or not has_network(previous):
+        previous = None
+    elif large:  # the network keeps what older episodes taught it
+        log = recent(log, max(_REPLAYED_STEPS, log.steps - job.curve[-1].steps))
+    encoder = model.encoder if model else previous.encoder if previous else Encoder.fit(log)
+    log = log.recoded(encoder.schema)
     blank = Policy(encoder, trackers, random_policy(encoder.schema).rule, job.objective)
     rng = generator(job.settings.task.seed, "fitted", job.log.steps)
-    return Learner(job, log, blank, Features(readings), regressor, large, rng)
+    return Learner(job, log, blank, _features(log, seen, previous), regressor, large, previous, rng)
+
+
+def _features(log: Episodes, seen: Seen, previous: Policy | None) -> Features:
+    columns = log.schema.contexts + (log.schema.observations if seen.observes else ())
+    if previous is not None and isinstance(previous.rule, ValueRule):
+        readings = previous.rule.features.readings
+        if readings.columns == columns:  # a warm network needs its inputs to keep their scale
+            return Features(readings)
+    return Features(
+        Readings.fit(columns, log.context, *([log.observation] if seen.observes else []))
+    )
+
+
+def _learn(learner: Learner, steps: Experience) -> Policy:
+    rule = network_rule if learner.regressor == "network" else stagewise_rule
+    return replace(learner.blank, rule=rule(learner, steps))
 
 
 def _learn_in_model(learner: Learner, real: Experience) -> Policy:
@@ -113,7 +133,7 @@ def _learn_in_model(learner: Learner, real: Experience) -> Policy:
         choices = coverage.choices(learner.features(steps.memory), None)
         if choices is not None and job.known is None:
             steps = steps.only(choices[steps.source, steps.action])
-        return learner.learn(steps)
+        return _learn(learner, steps)
 
     if job.settings.fitted.experience == "expected":
         return learn(_expected(real, blank, rng))

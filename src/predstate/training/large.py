@@ -1,28 +1,78 @@
 """Problems too large for a small exact model: compressed states and a neural fitted learner."""
 
+import math
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from predstate.core.encoder import Alphabet
+from predstate.core.arrays import Floats
+from predstate.core.encoder import MOST_BINS, Alphabet
 from predstate.core.episodes import Episodes
+from predstate.core.schema import Column
+from predstate.learning.traces import learn_traces
+from predstate.psr.interface import PSR
+from predstate.training.schedule import Epoch
 
-MOST_OBSERVATIONS = 512
-_JUDGED_STEPS = 100_000
-_RECENT_STEPS = 200_000
+if TYPE_CHECKING:
+    from predstate.training.job import Job
+
+MOST_OBSERVATIONS = 1000
+_OPEN_ENDED = 10_000  # combinations that the columns could form
+_FEW_OBSERVATIONS = 50
+_SEEN_ONCE = 0.1  # this share of observations seen only once means that more will come
+_JUDGED_STEPS = 50_000
+
+EPOCH_STEPS = 30_000
+_WARM_STEPS, _COLD_STEPS = 5_000_000, 500_000  # the default budgets
+_EXPLORING_STEPS = 300_000
+_MODEL_STEPS = 100_000
+_RELEARN_AT = (100_000, 300_000)  # steps; better play reaches what random play never showed
 
 
 def is_large(log: Episodes) -> bool:
-    """Whether there are too many distinct observations to learn an operator for each."""
-    return (
-        len(Alphabet.fit(log.schema.observations, log.observation[:_JUDGED_STEPS]))
-        > MOST_OBSERVATIONS
-    )
+    """Whether there are, or soon will be, too many observations to learn an operator for each."""
+    columns, raw = log.schema.observations, log.observation[:_JUDGED_STEPS]
+    counts = np.bincount(Alphabet.fit(columns, raw).encode(raw))
+    possible = math.prod(map(_possible_values, columns, raw.T))
+    growing = len(counts) > _FEW_OBSERVATIONS and (counts == 1).mean() > _SEEN_ONCE
+    return len(counts) > MOST_OBSERVATIONS or bool(possible > _OPEN_ENDED and growing)
 
 
-def recent(log: Episodes, steps: int = _RECENT_STEPS) -> Episodes:
+def _possible_values(column: Column, cells: Floats) -> int:
+    if column.labels is not None:
+        return len(column.labels)
+    return 2**column.bits if column.bits else min(len(np.unique(cells)), MOST_BINS)
+
+
+def recent(log: Episodes, steps: int) -> Episodes:
     """The last episodes: just enough to hold this many steps."""
     first = np.searchsorted(log.offsets, max(log.steps - steps, 0), "right") - 1
-    return log.take(slice(first, None))
+    return log.take(slice(first, None), steps)
 
 
-def learning_rate(steps: int) -> float:
-    return 2e-3 / (1 + steps / 1e6) ** 0.5
+def compressed_model(job: "Job") -> PSR:
+    """What --model auto takes for a large problem. It tells the user so."""
+    job.warnings.append(
+        "There are too many different observations for a small exact model, so the state is a "
+        "compressed summary of the past, and the policy comes from a fitted learner."
+    )
+    known = job.previous and job.previous.model
+    if known and not any(job.curve[-1].steps < at <= job.log.steps for at in _RELEARN_AT):
+        return known
+    task = job.settings.task
+    return learn_traces(recent(job.log, _MODEL_STEPS), task.see_rewards, task.seed)
+
+
+def large_schedule(job: "Job") -> Epoch | None:
+    """The next epoch on a large world, or None to stop. A budget of episodes replaces the stop."""
+    steps, settings = job.log.steps, job.settings
+    warm = settings.fitted.regressor in ("auto", "network")
+    if warm and settings.task.model in ("auto", "none"):
+        size, enough = min(steps // 4, EPOCH_STEPS), _WARM_STEPS
+    else:  # each epoch learns from the whole log again, so they are few
+        size, enough = steps, _COLD_STEPS
+    if steps >= enough and settings.task.episodes is None:
+        return None
+    latest = recent(job.log, EPOCH_STEPS)
+    epsilon = 0.03 + 0.27 / (1 + steps / _EXPLORING_STEPS) ** 2
+    return Epoch(max(1, size * len(latest) // latest.steps), epsilon)

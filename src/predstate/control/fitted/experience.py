@@ -30,9 +30,17 @@ class Experience(NamedTuple):
         """Some of the steps, between the same memories."""
         return Experience(self.memory, self.allowed, *(part[rows] for part in self[2:]))
 
-    def timed(self, horizon: int, offset: Ints) -> "Experience":
-        """With each clock moved on by its offset, and a fresh start at every horizon."""
-        clock = (self.memory[0] + offset[:, None]) % horizon
+    def timed(self, horizon: int, rng: np.random.Generator) -> "Experience":
+        """With an ending at every horizon, for a regressor that reads the time left."""
+        clock = self.memory[0]
+        if clock.max() < horizon:
+            # No episode shows the horizon's last steps, so half of them start late.
+            episode = np.zeros(len(clock), int)
+            episode[self.source] = (clock[self.source, 0] == 0).cumsum()
+            episode[self.successor] = episode[self.source]
+            delay, late = rng.integers([[horizon], [2]], size=(2, episode.max() + 1))
+            clock = clock + (delay * late)[episode, None]
+        clock = clock % horizon
         goes_on = self.goes_on & (clock[self.successor, 0] > 0)
         return self._replace(memory=(clock, *self.memory[1:]), goes_on=goes_on)
 

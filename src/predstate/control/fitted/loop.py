@@ -32,15 +32,16 @@ def fitted_iteration(
     choices = data.coverage.choices(data.states, data.allowed)
     while True:
         head: Head = Quantiles()
-        steps, ahead = data, np.zeros((len(data.states), 1))
+        steps, ahead, former = data, np.zeros((len(data.states), 1)), np.zeros(len(data.pair_state))
         if stage is not None:
             outputs = stage.outputs(data.states)
             best = greedy(stage.merits(data.states, outputs), choices).argmax(1)
             head, ahead = stage.head, outputs[np.arange(len(best)), best]
+            former = head.mean(outputs)[data.pair_state, data.pair_action]
             steps = data if leap == 1 else data.leaping(best, leap)
         returns = steps.reward + steps.discount * head.mean(ahead)[steps.successor]
         mean = data.pair_means(returns)
         variance = data.pair_means((returns - mean[data.pair]) ** 2)
-        head, outputs = target(steps, Backup(head, ahead, mean))
+        head, outputs = target(steps, Backup(head, ahead, mean, former))
         stage = Stage(fit(Targets(head, outputs, mean, variance)), head, data.actions)
         yield stage

@@ -1,7 +1,7 @@
 """The three targets of fitted iteration: a mean, a categorical distribution, and quantiles."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ class Backup(NamedTuple):
     head: Head
     ahead: Floats  # (S, outputs): each state's outputs for its greedy action
     mean: Floats  # (P,): each pair's mean target
+    former: Floats  # (P,): and its mean in the last round
 
 
 Target = Callable[[Transitions, Backup], tuple[Head, Floats]]
@@ -57,11 +58,22 @@ class QuantileTarget:
 
     def __call__(self, data: Transitions, backup: Backup) -> tuple[Head, Floats]:
         ahead = backup.head.distribution(backup.ahead)
-        atoms = _placed_atoms(data, *ahead, 8 * self.count)
-        masses = _projected(data, *ahead, data.pair_cell[data.pair], data.visits.size, atoms)
+        # Differences between the states of a cell are no part of any one state's spread.
+        centred = replace(data, reward=data.reward - backup.former[data.pair])
+        atoms = _placed_atoms(centred, *ahead, 8 * self.count)
+        masses = _projected(centred, *ahead, data.pair_cell[data.pair], data.visits.size, atoms)
         quantiles = pinball_minimisers(atoms, masses, self.count)
         shape = quantiles - quantiles.mean(1, keepdims=True)
         return Quantiles(), backup.mean[:, None] + shape[data.pair_cell]
+
+
+def even_atoms(data: Transitions, steps: float, count: int) -> Floats:
+    """A fixed grid for the sum of about `steps` rewards: one extreme, and the rest typical."""
+    size = np.abs(data.reward)
+    reach = steps * np.average(size, weights=data.weight) + size.max()
+    low = max(steps * data.reward.min(initial=0), -reach)
+    high = min(steps * data.reward.max(initial=0), reach)
+    return np.linspace(low, high if high > low else low + 1, count)
 
 
 def pinball_minimisers(atoms: Floats, masses: Floats, count: int) -> Floats:
