@@ -27,10 +27,11 @@ from predstate.experiments.slides_problems import PROBLEMS
 from predstate.policies.machine import ACTION, NEXT, Machine, distributions
 from predstate.pomdp.model import POMDP
 
-NODES = 5
+_NODES, _SEEDS = 5, 10
 _TEMPERATURES = 0.03, 0.003, 0.0  # of the exact ascent's stages, times the rewards' spread
 _SWEEPS_A_STAGE = 50
 _BATCHES, _BATCH_EPISODES = 100, 200
+_QUICK_PROBLEMS = "comb", "ferry"
 _EVERY = 10  # sweeps or batches between measurements
 
 Curve = Iterator[tuple[float, Machine]]
@@ -78,7 +79,7 @@ def _sampled(
     world, symbols = model.environment(), model_symbols(model)
     learner = StochasticAscent(world, objective, model.encoder, symbols, critic.permitted, natural)
     batches = learner.run(
-        machine, NODES, max(_EVERY, round(share * _BATCHES)), _BATCH_EPISODES, rng
+        machine, _NODES, max(_EVERY, round(share * _BATCHES)), _BATCH_EPISODES, rng
     )
     for batch, (_, slope) in enumerate(batches, 1):
         yield batch * _BATCH_EPISODES, slope.machine
@@ -86,16 +87,17 @@ def _sampled(
 
 def _curves(learner: Learner, objective: Objective, scale: Scale) -> list[Point]:
     """A score is 0 for the best constant action and 1 for the planner's policy."""
-    points, share = [], 0.1 if scale.quick else scale.share
-    for done, (name, build) in enumerate(PROBLEMS.items()):
-        report("Learning curves", done / len(PROBLEMS))
-        model = build()
+    points, share = [], 0.2 if scale.quick else scale.share
+    names = _QUICK_PROBLEMS if scale.quick else tuple(PROBLEMS)
+    for done, name in enumerate(names):
+        report("Learning curves", done / len(names))
+        model = PROBLEMS[name]()
         critic = ModelCritic(model, model_symbols(model), objective)
         worst, best = best_constant(critic), returns(model, plan(model, objective)).mean
         for psr, natural, seed in product((True, False), (True, False), scale.seeds):
             series = f"{'PSR policy' if psr else 'controller'}, {'natural' if natural else 'plain'}"
             rng = generator(seed, "slides")
-            first = random_machine(critic, psr, NODES, rng)
+            first = random_machine(critic, psr, _NODES, rng)
             curve = learner(model, objective, critic, first, natural, share, rng)
             for x, machine in islice(curve, _EVERY - 1, None, _EVERY):
                 score = (differentiate(critic, machine).value - worst) / (best - worst)
@@ -109,16 +111,19 @@ EXPERIMENTS = {
         "The small example's value surfaces, with paths of gradient ascent",
         "θ1",
         slides_tiny.paths,
-        # draw=slides_tiny.draw,
+        seeds=_SEEDS,
+        draw=slides_tiny.draw,
     ),
     "slides-exact": Experiment(
         "PSR policies against controllers: exact gradients, discount 0.95",
         "gradients",
         partial(_curves, _exact, Objective(discount=0.95)),
+        seeds=_SEEDS,
     ),
     "slides-sampled": Experiment(
         "PSR policies against controllers: the look-up table, 20 steps",
         "episodes",
         partial(_curves, _sampled, Objective(20)),
+        seeds=_SEEDS,
     ),
 }

@@ -33,7 +33,8 @@ def _follow(
             if keep:
                 for h in range(nodes + 1):
                     before[t, h] = last[e, h]
-            read, total = int(last[e, nodes]), 0.0
+            # A resumed agent's state may have come from a file.
+            read, total = min(max(int(last[e, nodes]), 0), len(operators) - 1), 0.0
             for g in range(nodes):
                 after[g] = 0.0
                 for h in range(nodes):

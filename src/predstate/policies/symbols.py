@@ -1,4 +1,4 @@
-"""What a small policy reads: one symbol for each start, and for each observation with its reward."""
+"""What a small policy reads: a symbol for each start, and each observation with its reward."""
 
 from dataclasses import dataclass
 

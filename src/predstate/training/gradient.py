@@ -1,0 +1,187 @@
+"""--agent psr-policy and --agent fsc: a small policy by gradient ascent, from a log or a world."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from predstate.control.gradient.critic import Critic, Slope
+from predstate.control.gradient.model import ModelCritic, model_symbols
+from predstate.control.gradient.search import Search
+from predstate.control.gradient.stochastic import StochasticAscent
+from predstate.control.gradient.structure import completed, one_node
+from predstate.control.gradient.table import DEEPEST, TableCritic
+from predstate.core.arrays import Bools
+from predstate.core.encoder import Encoder
+from predstate.core.episodes import Episodes, concatenate
+from predstate.core.objective import Objective
+from predstate.core.parallel import Workers, generator
+from predstate.core.progress import report
+from predstate.core.returns import Interval
+from predstate.core.rollout import Environment, rollout
+from predstate.errors import require
+from predstate.options.settings import Settings
+from predstate.policies.internal import machine_policy
+from predstate.policies.policy import Policy
+from predstate.policies.simple import random_policy
+from predstate.policies.symbols import Symbols
+from predstate.pomdp.model import POMDP
+from predstate.training.job import Job, Progress
+from predstate.training.large import is_large
+from predstate.training.online import train_online
+from predstate.training.planned import cautious_model
+
+_SHORT_HORIZON = 4  # the longest over which one table can hold every history
+_FILLED = 0.99  # the share of steps on well-visited entries that makes a table trustworthy
+_NEGLIGIBLE = 1e-3  # in a learned model, against the likeliest transition of its row
+
+_MOST_STEPS = 300_000  # past this, a critic is as good as a small policy can use
+_STEPS_IF_KNOWN = 10_000
+_EARLY_EFFORT = 0.15  # a round's policy only has to explore well
+
+_BATCHES, _BATCH_STEPS = 300, 5000  # of the stochastic gradient, if the budget allows
+_SAMPLED_NODES = 6  # the table of one batch is too noisy to tune more
+_BATCHES_A_POINT = 10  # of the learning curve
+
+
+def gradient_policy(job: Job, effort: float = 1.0) -> Policy:
+    """The best small policy under a critic made from the job's log, or from its known model."""
+    _refuse_misfits(job.objective, job.settings)
+    critic, symbols, encoder = _critic(job)
+    options = job.settings.gradient
+    options = replace(options, gradient_effort=effort * options.gradient_effort)
+    search = Search(critic, options, generator(job.settings.task.seed, "gradient"))
+    return _policy(search.best(_is_psr(job.settings)), symbols, encoder, job.objective)
+
+
+def gradient_online(
+    world: Environment,
+    objective: Objective,
+    settings: Settings,
+    workers: Workers,
+    known: POMDP | None,
+    budget: int | None,
+) -> tuple[Job, Policy]:
+    """Learn from at most `budget` episodes of a world."""
+    _refuse_misfits(objective, settings)
+    if _needs_table(settings) and not _is_short(objective):
+        return _by_batches(world, objective, settings, workers, budget)
+    online = partial(train_online, world, objective, settings, workers, known, budget)
+    if known is not None and not _needs_table(settings):  # episodes then teach nothing
+        return online(lambda job: job.previous or gradient_policy(job), _STEPS_IF_KNOWN)
+    job, _ = online(partial(gradient_policy, effort=_EARLY_EFFORT), _MOST_STEPS)
+    return job, gradient_policy(job)
+
+
+def _is_psr(settings: Settings) -> bool:
+    return settings.task.agent != "fsc"
+
+
+def _is_short(objective: Objective) -> bool:
+    return objective.steps <= _SHORT_HORIZON
+
+
+def _needs_table(settings: Settings) -> bool:
+    return settings.gradient.critic == "table" or settings.task.model == "none"
+
+
+def _refuse_misfits(objective: Objective, settings: Settings) -> None:
+    require(
+        objective.risk == 1,
+        f"--agent {settings.task.agent} maximises the mean. Drop --risk, or use --agent plan",
+    )
+    require(
+        (settings.gradient.critic, settings.task.model) != ("model", "none"),
+        "--critic model needs a model. Drop --model none, or use --critic table",
+    )
+    require(
+        not (_needs_table(settings) and (objective.long_run or (objective.horizon or 0) > DEEPEST)),
+        f"the look-up table of --critic table and --model none holds at most {DEEPEST} steps. "
+        "Give a shorter --horizon or a --discount, or drop the option",
+    )
+
+
+def _critic(job: Job) -> tuple[Critic, Symbols, Encoder]:
+    settings, objective, log = job.settings, job.objective, job.log
+    forced = _needs_table(settings)
+    if job.known is not None and not forced:
+        known = job.prepare(job.known)
+        symbols = model_symbols(known)
+        return ModelCritic(known, symbols, objective), symbols, known.encoder
+
+    # Too many symbols are refused here, before any fitting.
+    encoder, symbols = _alphabet(log, settings.task.see_rewards)
+    short = _is_short(objective) and log.lengths.max() == objective.steps
+    if forced or (short and settings.gradient.critic == "auto"):
+        permitted = _permitted(log, encoder, symbols)
+        table = TableCritic(encoder.encode(log), symbols, objective, permitted)
+        if forced and table.coverage < _FILLED and job.world is None:
+            job.warnings.append(
+                f"Only {table.coverage:.0%} of the steps fall on histories that the look-up table "
+                "has seen often, so the policy may be poor. A learned critic needs far less data."
+            )
+        if forced or table.coverage >= _FILLED:
+            return table, symbols, encoder
+
+    require(
+        not is_large(log),
+        f"there are too many distinct observations for --agent {settings.task.agent} to learn its "
+        "critic. Use fewer observation columns, or --agent auto",
+    )
+    model = cautious_model(job)
+    symbols = model_symbols(model)
+    permitted = _permitted(log, model.encoder, symbols)
+    return ModelCritic(model, symbols, objective, permitted, _NEGLIGIBLE), symbols, model.encoder
+
+
+def _alphabet(log: Episodes, see_rewards: bool) -> tuple[Encoder, Symbols]:
+    encoder = Encoder.fit(log)
+    first, steps = encoder.encode(log)[1:3]
+    events = steps.action, steps.observation, steps.reward_code
+    return encoder, Symbols.fit(encoder, see_rewards, first.code, events)
+
+
+def _permitted(log: Episodes, encoder: Encoder, symbols: Symbols) -> Bools:
+    """(symbols, actions): false where the log never allowed the action after the symbol."""
+    permitted = np.zeros((len(symbols), encoder.n_actions), bool)
+    if log.allowed is not None:
+        np.logical_or.at(permitted, symbols.before(encoder.encode(log)), log.allowed)
+    return permitted | ~permitted.any(1, keepdims=True)
+
+
+def _policy(slope: Slope, symbols: Symbols, encoder: Encoder, objective: Objective) -> Policy:
+    machine = completed(slope, symbols.starts)
+    return machine_policy(machine, symbols, slope.visits, encoder, objective)
+
+
+def _by_batches(
+    world: Environment,
+    objective: Objective,
+    settings: Settings,
+    workers: Workers,
+    budget: int | None,
+) -> tuple[Job, Policy]:
+    """The slides' own method: a fresh table for each step of ascent."""
+    steps, rng = min(objective.steps, DEEPEST), generator(settings.task.seed, "batches")
+    require(budget is None or budget >= 2, "--episodes 1: the look-up table needs 2 or more")
+    most = _BATCHES * (_BATCH_STEPS // steps)
+    budget = min(budget or most, most)
+    batches = min(_BATCHES, int(budget**0.5))
+    first = rollout(world, random_policy(world.schema), max(budget // 20, 1), steps, rng)
+    encoder, symbols = _alphabet(first, settings.task.see_rewards)
+    permitted, options = _permitted(first, encoder, symbols), settings.gradient
+    learner = StochasticAscent(
+        world, objective, encoder, symbols, permitted, options.natural_gradient
+    )
+    machine, nodes = one_node(permitted, _is_psr(settings)), min(options.nodes, _SAMPLED_NODES)
+    logs, curve, size = [first], [], (budget - len(first)) // batches
+    for done, batch in enumerate(learner.run(machine, nodes, batches, size, rng), 1):
+        report("Following the policy gradient", done / batches)
+        log, slope = batch
+        logs.append(log)
+        if (batches - done) % _BATCHES_A_POINT == 0:
+            so_far = sum(map(len, logs)), sum(each.steps for each in logs)
+            value = Interval.of_mean(objective.returns(log))
+            curve.append(Progress(*so_far, value, float(log.lengths.mean())))
+    job = Job(concatenate(logs), objective, settings, workers, world, curve=curve)
+    return job, _policy(slope, symbols, encoder, objective)
