@@ -40,7 +40,7 @@ def _x_log_x(counts: Floats) -> Floats:
 
 
 def _fit(counts: Floats, starts: Ints) -> Floats:
-    """Each witness's log-likelihood under its own frequencies: (..., classes) to (..., witnesses)."""
+    """Log-likelihoods under the counts' own frequencies: (..., classes) to (..., witnesses)."""
     sizes = np.add.reduceat(counts, starts, axis=-1)
     return np.add.reduceat(_x_log_x(counts), starts, axis=-1) - _x_log_x(sizes)
 

@@ -184,6 +184,16 @@ class RewardBins(Stored, kind="reward-bins"):
         return _reward_codes(self.edges, action, reward)
 
 
+def _never_logged(log: Episodes) -> Ints:
+    """Last steps with no observation, in episodes that began with one.
+
+    A log with each observation before its action ends so. Unlike other empty cells, these say
+    nothing about the process.
+    """
+    last = log.offsets[1:] - 1
+    return last[np.isnan(log.observation[last]).all(1) & ~np.isnan(log.first).all(1)]
+
+
 @dataclass(frozen=True, eq=False)
 class Encoder(Stored, kind="encoder"):
     """Every model and policy carries one, and recodes whatever it is given."""
@@ -208,7 +218,8 @@ class Encoder(Stored, kind="encoder"):
     def fit(cls, log: Episodes) -> "Encoder":
         schema, around = log.schema, Surroundings(log)
         given = log.first[~np.isnan(log.first).all(1)]
-        seen = np.concatenate([log.observation, given])
+        logged = np.delete(log.observation, _never_logged(log), axis=0)
+        seen = np.concatenate([logged, given])
         observations = Alphabet.fit(schema.observations, seen, around)
         rewards = None
         if log.reward is not None:
@@ -262,9 +273,11 @@ class Encoder(Stored, kind="encoder"):
 
     def encode(self, log: Episodes) -> Coded:
         log = log.recoded(self.schema)
+        steps = self.step(log.action, log.observation, log.reward)
+        steps.observation[_never_logged(log)] = UNSEEN
         return Coded(
             log.offsets,
             self.first(log.first, log.context),
-            self.step(log.action, log.observation, log.reward),
+            steps,
             np.zeros(len(log), bool) if log.terminated is None else log.terminated,
         )

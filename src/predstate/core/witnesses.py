@@ -23,12 +23,12 @@ def sample_of(log: Episodes, steps: int) -> Episodes:
 
 
 def classes(keys: Ints) -> Ints:
-    """Codes from 0. Beyond the commonest keys, all share one."""
+    """Codes from 0. Rare keys, and all beyond the commonest, share one."""
     keys = keys % _SLOTS
     counts = np.bincount(keys)
-    common = np.flatnonzero(counts)
+    common = np.flatnonzero(counts >= 3)
     common = common[np.argsort(-counts[common], kind="stable")[:_MOST_CLASSES]]
-    codes = np.full(len(counts), _MOST_CLASSES)
+    codes = np.full(len(counts), len(common))
     codes[common] = np.arange(len(common))
     return codes[keys]
 

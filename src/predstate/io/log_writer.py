@@ -8,6 +8,7 @@ import polars as pl
 from predstate.core.arrays import Bools, Floats, owners
 from predstate.core.episodes import Episodes
 from predstate.core.schema import Column, Columns
+from predstate.io.rows.alignment import sign_of_observed_before
 from predstate.io.table_writer import write_table
 
 
@@ -47,7 +48,8 @@ def log_frame(log: Episodes) -> pl.DataFrame:
         columns["terminated"] = log.ended
     if log.probability is not None:
         columns["probability"] = log.probability
-    if not np.isnan(log.first).all():
+    # The column also settles the layout of a log whose observations lag behind its actions.
+    if not np.isnan(log.first).all() or sign_of_observed_before(log):
         columns |= _group("observation_before", schema.observations, log.observation_before)
     if log.allowed is not None:
         columns["allowed"] = _allowed(schema.actions, log.allowed)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ import numpy as np
 from predstate.core.episodes import Episodes
 from predstate.errors import InputError
 from predstate.io.rows.assemble import assemble, prepare
-from predstate.io.rows.reader import RowReader, Rows
+from predstate.io.rows.codes import Rows
+from predstate.io.rows.reader import RowReader
 from predstate.io.rows.review import reviewed
 from predstate.options.log import LogOptions
 
@@ -22,9 +24,15 @@ def log_options(**options: Any) -> LogOptions:
     return LogOptions(**options)
 
 
-def joined(batches: list[Rows]) -> Rows:
-    """Uses the batches up, a column at a time."""
-    return {role: np.concatenate([b.pop(role) for b in batches]) for role in list(batches[0])}
+def joined(batches: Iterable[Rows]) -> Rows:
+    """Each array grows in place, so that a large log is never held twice."""
+    rows: Rows = {}
+    for batch in batches:
+        for role, cells in batch.items():
+            whole = rows.setdefault(role, cells[:0].copy())
+            whole.resize((len(whole) + len(cells), *cells.shape[1:]), refcheck=False)
+            whole[-len(cells) :] = cells
+    return rows
 
 
 def read_log(source: Any, **options: Any) -> Episodes:
@@ -33,7 +41,7 @@ def read_log(source: Any, **options: Any) -> Episodes:
     The options are the fields of `LogOptions`, such as `episode="patient"`.
     """
     reader = RowReader(source, log_options(**options))
-    rows, codes = joined(list(reader)), reader.settle()
+    rows, codes = joined(reader), reader.settle()
     prepare(rows, reader, codes)
     return reviewed(assemble(rows, reader, codes), reader)
 

@@ -29,7 +29,7 @@ class Open(NamedTuple):
 
 def read_open(source: Any, **options: Any) -> Open:
     reader = RowReader(source, log_options(**options))
-    rows, codes = joined(list(reader)), reader.settle()
+    rows, codes = joined(reader), reader.settle()
     prepare(rows, reader, codes)
     first = first_rows(rows)
     waiting = np.roll(first, -1) & (rows["action"] < 0)

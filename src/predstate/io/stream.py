@@ -17,14 +17,25 @@ from predstate.core.progress import report
 from predstate.core.schema import Schema
 from predstate.errors import InputError
 from predstate.io.rows.assemble import assemble, prepare
-from predstate.io.rows.reader import RowReader, Rows
+from predstate.io.rows.codes import Rows
+from predstate.io.rows.reader import RowReader
 from predstate.io.rows.review import reviewed
 from predstate.io.tables.source import estimated_rows
 from predstate.options.log import LogOptions
 
 MOST_HELD_STEPS = 3_000_000
 PART_STEPS = 1_000_000
-_ARRAYS = "offsets action observation reward first context terminated probability allowed".split()
+_ARRAYS = [
+    "offsets",
+    "action",
+    "observation",
+    "reward",
+    "first",
+    "context",
+    "terminated",
+    "probability",
+    "allowed",
+]
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """Tables for people and their spreadsheets."""
 
 import gzip
+from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import polars as pl
 
@@ -46,7 +47,7 @@ def table_format(path: str | Path) -> str:
     return suffix
 
 
-def _write(frame: pl.DataFrame, suffix: str, file: IO[bytes] | Any) -> None:
+def _write(frame: pl.DataFrame, suffix: str, file: Any) -> None:
     if suffix == ".parquet":
         frame.write_parquet(file)
     elif suffix in (".csv", ".tsv"):
@@ -58,6 +59,6 @@ def _write(frame: pl.DataFrame, suffix: str, file: IO[bytes] | Any) -> None:
 def write_table(frame: pl.DataFrame, path: str | Path) -> None:
     """Write the format that the extension names, whole or not at all."""
     suffix, zipped = table_format(path), str(path).lower().endswith(".gz")
-    with replacing(path) as scratch:
-        with gzip.GzipFile(scratch, "wb", 4, mtime=0) if zipped else scratch.open("wb") as file:
-            _write(frame, suffix, file)
+    opener = partial(gzip.GzipFile, compresslevel=4, mtime=0) if zipped else open
+    with replacing(path) as scratch, opener(scratch, "wb") as file:
+        _write(frame, suffix, file)

@@ -113,6 +113,8 @@ def _filler_at_starts(log: Episodes, cells: Floats) -> bool:
 
 def sign_of_observed_before(log: Episodes) -> str | None:
     """In words, why each observation seems to have come before its row's action."""
+    if len(log.schema.actions) < 2:
+        return None
     around, columns = _sample(log)
     if _filler_at_starts(around.log, around.log.observation):
         return "every episode's first row has the same observation, and no other row has it"
@@ -137,6 +139,8 @@ def sign_of_late_rewards(log: Episodes) -> str | None:
     A reward for the state that an action starts from also depends on the action above, so that
     alone is no sign, unless it is overwhelming or the first rows hold only a filler.
     """
+    if len(log.schema.actions) < 2 or log.reward is None:
+        return None
     around, columns = _sample(log)
     log, (row, above) = around.log, columns[0]
     assert log.reward is not None

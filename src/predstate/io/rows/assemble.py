@@ -5,9 +5,10 @@ import numpy as np
 from predstate.core.arrays import Bools, Floats, Ints
 from predstate.core.episodes import Episodes
 from predstate.core.schema import Schema
+from predstate.io.rows.codes import Codes, Rows
 from predstate.io.rows.layout import lay_out
 from predstate.io.rows.order import first_rows, put_in_order
-from predstate.io.rows.reader import Codes, RowReader, Rows
+from predstate.io.rows.reader import RowReader
 
 
 def _check_steps(rows: Rows, reader: RowReader) -> None:

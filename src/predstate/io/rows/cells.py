@@ -107,8 +107,8 @@ class CellReader:
             codes = self._vocabulary.codes(cells)
             if len(self._vocabulary) > MAX_LABELS and not lenient:
                 raise origin.error(
-                    f"the column {self.source!r} has over {MAX_LABELS:,} different labels. If it is "
-                    "an ID, name another column; otherwise split it into columns or give --readings"
+                    f"the column {self.source!r} has over {MAX_LABELS:,} different labels. If it "
+                    "is an ID, name another column; else split it into columns or give --readings"
                 )
             return codes.astype(np.float32)
         if lenient:

@@ -1,4 +1,4 @@
-"""How well small codes predict each other, judged by count tables on rows that they did not count."""
+"""How well small codes predict each other, judged by count tables that leave each row out."""
 
 from collections.abc import Sequence
 

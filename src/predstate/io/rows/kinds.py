@@ -37,9 +37,9 @@ def kind_of(cells: pl.Series, numbers: Numbers, most_whole: int) -> str:
     text = text if few else text.filter(~is_blank(text))
     if not len(text) or text.str.contains(r"^0\d+$").any():
         return "labels"
-    if numbers.origin.separator != ";" and len(text) <= 4 * FEW and numbers.mark != "comma":
-        if text.str.contains(",", literal=True).any():
-            return "labels"  # such as the cells of a grid, 2,3
+    may_be_grid = numbers.origin.separator != ";" and numbers.mark != "comma"
+    if may_be_grid and len(text) <= 8 * FEW and text.str.contains(r"^-?\d\d?,-?\d\d?$").all():
+        return "labels"  # such as 2,3
     if text.str.contains(r"^\W{0,3}\d").sum() < 0.9 * len(text):
         return "labels"
     values = numbers.parse(text).drop_nulls()

@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from predstate.core.arrays import Bools, Ints
-from predstate.io.rows.reader import RowReader, Rows
+from predstate.io.rows.codes import Rows
+from predstate.io.rows.reader import RowReader
 
 
 def keep(rows: Rows, chosen: Ints | Bools) -> None:

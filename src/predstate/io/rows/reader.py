@@ -1,18 +1,16 @@
 """A table's batches as plain arrays, with every cell checked."""
 
 import itertools
-import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from predstate.core.arrays import Floats, Ints
-from predstate.core.schema import Column, Schema
 from predstate.errors import InputError
 from predstate.io.rows.cells import CellReader, StepReader, read_flags, read_numbers
+from predstate.io.rows.codes import Codes, Rows
 from predstate.io.rows.kinds import FEW, looks_like_id
 from predstate.io.rows.labels import Vocabulary, as_text, tidy
 from predstate.io.rows.roles import find_roles, wanted_keys
@@ -24,11 +22,6 @@ from predstate.options.log import LogOptions
 MAX_ACTIONS = 1000
 MAX_COLUMNS = 1000
 _MOST_WHOLE_LABELS = 4096
-
-# An entry for each row. Always: line, episode, action, and the (rows, columns) cells observation,
-# context and unused. Where the table has them: step, reward, terminated, probability, before and
-# allowed. An empty cell is NaN, or -1 for an action.
-Rows = dict[str, NDArray[Any]]
 
 
 def _spread(batch: pl.DataFrame, widths: dict[str, int]) -> pl.DataFrame:
@@ -90,7 +83,7 @@ class RowReader:
             raise self.origin.error(
                 f"the observation column {cells.name!r} looks like an ID: it has "
                 f"{cells.n_unique():,} different values in {len(cells):,} rows. Give --observation "
-                f"a column of what was seen, or give --readings {cells.name!r} if it is a measurement"
+                f"a column of what was seen or, for a measurement, --readings {cells.name!r}"
             )
 
     def _readers(self, head: pl.DataFrame, names: dict[str, str], whole: int) -> list[CellReader]:
@@ -152,7 +145,7 @@ class RowReader:
             rows[role] = read_numbers(cells[role], line, self._numbers[role])
         if "terminated" in cells:
             rows["terminated"] = read_flags(cells["terminated"], line, self.origin)
-        if "allowed" in cells:
+        if "allowed" in cells and "action" in cells:
             rows["allowed"] = self._allowed.codes(cells["allowed"])
         for role, readers in self._cells.items():
             read = [r.read(batch[r.source], line, role == "unused") for r in readers]
@@ -173,55 +166,11 @@ class RowReader:
             )
         return codes
 
-    def _allowed_lists(self) -> list[list[str]]:
-        """The actions in each spelling of an `allowed` cell."""
-        taken = set(self._actions.spellings())
-        lists = []
-        for text in self._allowed.spellings():
-            inner = re.sub(r"^[\[({](.*)[\])}]$", r"\1", text)
-            mark = next((mark for mark in "|;," if mark in inner), "|" if inner in taken else None)
-            items = [text] if text in taken else [item.strip() for item in inner.split(mark)]
-            lists.append([item if item in taken else item.strip("'\"") for item in items if item])
-        return lists
-
-    def settle(self) -> "Codes":
-        lists = self._allowed_lists()
-        actions, action = ("",), np.zeros(1, np.int32)
-        if "action" in self.roles.single:
-            actions, action = self._actions.settled(tuple(itertools.chain(*lists)))
-            actions = actions or ("",)
-        allowed = np.array([[a in items or not items for a in actions] for items in [*lists, []]])
-        settled = {role: [r.settle() for r in readers] for role, readers in self._cells.items()}
-        columns = {role: tuple(column for column, _ in pairs) for role, pairs in settled.items()}
-        tables = {role: [table for _, table in pairs] for role, pairs in settled.items()}
-        schema = Schema(actions, columns["observation"], columns["context"])
-        return Codes(schema, columns["unused"], action, allowed, tables)
+    def settle(self) -> Codes:
+        """Call it once every batch is read."""
+        actions = self._actions if "action" in self.roles.single else None
+        return Codes.settle(actions, self._allowed, self._cells)
 
 
 def _matrix(columns: list[Floats], count: int) -> Floats:
     return np.column_stack(columns) if columns else np.empty((count, 0), np.float32)
-
-
-class Codes:
-    """The final schema, and the way to it from provisional codes."""
-
-    def __init__(
-        self,
-        schema: Schema,
-        unused: tuple[Column, ...],
-        action: Ints,
-        allowed: Ints,
-        tables: dict[str, list[Floats | None]],
-    ) -> None:
-        self.schema, self.unused = schema, unused
-        self._action, self._allowed = action, allowed
-        self._tables = tables | {"before": tables["observation"]}
-
-    def apply(self, rows: Rows) -> None:
-        rows["action"] = self._action[rows["action"]]
-        if "allowed" in rows:
-            rows["allowed"] = self._allowed[rows["allowed"]]
-        for role in self._tables.keys() & rows.keys():
-            for cells, table in zip(rows[role].T, self._tables[role], strict=True):
-                if table is not None:
-                    cells[:] = table[cells.astype(np.int32)]

@@ -1,5 +1,6 @@
 """What only the assembled episodes can show."""
 
+import unicodedata
 from collections import defaultdict
 from dataclasses import replace
 
@@ -30,14 +31,11 @@ def _with_readings(log: Episodes, reader: RowReader) -> Schema:
 
 
 def check_alignment(log: Episodes, reader: RowReader) -> None:
-    if len(log.schema.actions) < 2:
-        return
-    layout_shown = reader.options.observed or not np.isnan(log.first).all()
+    layout_shown = reader.options.observed or reader.roles.before or not np.isnan(log.first).all()
     if not layout_shown and (sign := sign_of_observed_before(log)):
         raise reader.origin.error(f"the observations may be one step off: {sign}. {ASK_OBSERVED}")
-    if log.reward is not None and not reader.options.rewarded:
-        if sign := sign_of_late_rewards(log):
-            raise reader.origin.error(f"the rewards may be a row late: {sign}. {ASK_REWARDED}")
+    if not reader.options.rewarded and (sign := sign_of_late_rewards(log)):
+        raise reader.origin.error(f"the rewards may be a row late: {sign}. {ASK_REWARDED}")
 
 
 def _remarks(log: Episodes, reader: RowReader) -> list[str]:
@@ -57,7 +55,7 @@ def _remarks(log: Episodes, reader: RowReader) -> list[str]:
         spellings = defaultdict(list)
         for label in labels:
             if len(label) > 1:  # single letters are often distinct symbols
-                spellings[label.casefold().rstrip(".")].append(label)
+                spellings[unicodedata.normalize("NFKC", label).casefold().rstrip(".")].append(label)
         if alike := next((group for group in spellings.values() if len(group) > 1), None):
             notes.append(f"{alike[0]!r} and {alike[1]!r} were read as different labels.")
     return notes

@@ -78,10 +78,13 @@ def _file(path: Path, wanted: set[str], origin: Origin, options: LogOptions) -> 
     if not path.is_file():
         raise origin.error("it is not a regular file. Save the log to a file first")
     with open_bytes(path) as file:
-        magic = file.read(4)
-    if magic == _PARQUET:
+        head = file.read(256)
+    if head.startswith(_PARQUET):
         return _parquet(path, origin)
-    if magic in _WORKBOOKS:
+    if re.match(rb"\s*\[\s*\{", head):  # one JSON array of objects
+        frame = pl.read_json(_whole(path, origin), infer_schema_length=None)
+        return numbered(frame, 1).iter_slices(BATCH_ROWS)
+    if head.startswith(_WORKBOOKS):
         return read_workbook(_whole(path, origin), wanted, origin, options.sheet)
     return read_text(path, wanted, origin, options.encoding)
 

@@ -60,7 +60,8 @@ def named(cells: pl.DataFrame, header: Sequence[str | None]) -> pl.DataFrame:
 
 
 def numbered(frame: pl.DataFrame, first: int) -> pl.DataFrame:
-    return frame.with_columns(pl.int_range(first, first + len(frame), eager=True).alias(LINE))
+    lines = pl.int_range(first, first + len(frame), dtype=pl.UInt32, eager=True)
+    return frame.hstack([lines.alias(LINE)])
 
 
 def shown(value: object) -> str:

@@ -25,7 +25,11 @@ from predstate.io.tables.table import (
 
 GZIP = b"\x1f\x8b"
 MAX_LINE = 1 << 20  # characters
-_BLOCK = 4 << 20
+_BLOCK = 8 << 20
+_ENCODINGS = [  # those that spreadsheets write and that can be told apart
+    *("ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
+    *("cp1252", "cp1251", "cp932", "gb18030", "cp949", "cp950"),
+]
 _SEPARATORS = ",;\t| "
 
 
@@ -40,13 +44,14 @@ def _encoding(path: Path, origin: Origin) -> str:
         head = file.read(_BLOCK)
     if len(head) == _BLOCK:  # stop at a line's end, on an even byte for UTF-16
         head = head[: (head.rfind(b"\n") + 1) & ~1]
-    guess = charset_normalizer.from_bytes(head).best()
-    if guess is None:
+    matches = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=0.6)
+    # Short labels make poor evidence: the best-rated match can be wrong even for valid UTF-8.
+    if any(match.encoding in ("ascii", "utf_8") for match in matches):
+        return "utf_8"
+    if (guess := matches.best()) is None:
         raise origin.error(
             "it is not text in a known encoding. Save it as UTF-8 or give --encoding"
         )
-    if guess.encoding == "ascii":
-        return "utf_8"
     if not guess.encoding.startswith("utf"):
         origin.notes.append(f"The text was read as {guess.encoding}; --encoding names another.")
     return guess.encoding
@@ -59,7 +64,7 @@ def _blocks(path: Path, origin: Origin, encoding: str | None) -> Iterator[tuple[
         with open_bytes(path) as raw, io.TextIOWrapper(raw, encoding) as file:
             while block := file.read(_BLOCK):
                 block += file.readline(MAX_LINE)
-                if block.count('"') % 2:  # a quoted cell may hold line breaks
+                if '"' in block and block.count('"') % 2:  # a quoted cell may hold line breaks
                     block += _rest_of_quote(file)
                 _refuse_long_lines(block, line, origin)
                 yield line, block.removeprefix("\ufeff")
@@ -138,7 +143,8 @@ def _cells(block: str, line: int, width: int, origin: Origin) -> pl.DataFrame:
         )
 
     try:
-        cells = parse(_requoted(block, line, origin) if origin.separator + ' "' in block else block)
+        padded = '"' in block and origin.separator + ' "' in block
+        cells = parse(_requoted(block, line, origin) if padded else block)
     except pl.exceptions.ComputeError:
         cells = parse(_requoted(block, line, origin))
     cells = numbered(cells, line)
@@ -194,8 +200,6 @@ def read_text(path: Path, wanted: set[str], origin: Origin, encoding: str | None
     blocks = _blocks(path, origin, encoding)
     line, block = next(blocks, (1, ""))
     blocks = itertools.chain([(line, block)], blocks)
-    if re.match(r"\s*\[\s*\{", block):
-        raise origin.error("it is one JSON array. Write JSON Lines, with one object a line")
     if re.match(r"(\s*(//|```).*\n)?\s*\{\s*\"", block):
         yield from _json_lines(blocks, origin)
     elif block.strip():

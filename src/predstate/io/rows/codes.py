@@ -1,0 +1,69 @@
+"""The final schema of a log, and the way to it from the codes given while reading."""
+
+import re
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from predstate.core.arrays import Bools, Floats, Ints
+from predstate.core.schema import Columns, Schema
+from predstate.io.rows.cells import CellReader
+from predstate.io.rows.labels import Vocabulary
+
+# An entry for each row. Always: line, episode, action, and the (rows, columns) cells observation,
+# context and unused. Where the table has them: step, reward, terminated, probability, before and
+# allowed. An empty cell is NaN, or -1 for an action.
+Rows = dict[str, NDArray[Any]]
+
+
+def _listed(text: str, taken: set[str]) -> list[str]:
+    """The actions in one `allowed` cell: `a|b`, `a; b`, `["a", "b"]`, `a b` and the like."""
+    inner = re.sub(r"^[\[({](.*)[\])}]$", r"\1", text)
+    if text in taken or inner.strip("'\"") in taken:
+        return [text if text in taken else inner.strip("'\"")]
+    mark = next((mark for mark in "|;," if mark in inner), None)
+    items = (item.strip() for item in inner.split(mark))
+    return [item if item in taken else item.strip("'\"") for item in items if item]
+
+
+@dataclass(frozen=True)
+class Codes:
+    schema: Schema
+    unused: Columns
+    action: Ints
+    allowed: Bools  # (spellings + 1, actions)
+    cells: dict[str, list[Floats | None]]  # by role and column; None for numbers
+
+    @classmethod
+    def settle(
+        cls, actions: Vocabulary | None, allowed: Vocabulary, readers: dict[str, list[CellReader]]
+    ) -> "Codes":
+        """An action that is allowed somewhere counts even if it was never taken."""
+        labels: tuple[str, ...] = ()
+        action, lists = np.zeros(1, np.int32), []
+        if actions is not None:
+            taken = set(actions.spellings())
+            lists = [_listed(text, taken) for text in allowed.spellings()]
+            labels, action = actions.settled(tuple(chain(*lists)))
+        labels = labels or ("",)
+        # An empty cell allows everything.
+        masks = np.array([[a in items or not items for a in labels] for items in [*lists, []]])
+        settled = {role: [reader.settle() for reader in group] for role, group in readers.items()}
+        columns = {role: tuple(column for column, _ in pairs) for role, pairs in settled.items()}
+        cells = {role: [table for _, table in pairs] for role, pairs in settled.items()}
+        schema = Schema(labels, columns["observation"], columns["context"])
+        return cls(
+            schema, columns["unused"], action, masks, cells | {"before": cells["observation"]}
+        )
+
+    def apply(self, rows: Rows) -> None:
+        rows["action"] = self.action[rows["action"]]
+        if "allowed" in rows:
+            rows["allowed"] = self.allowed[rows["allowed"]]
+        for role in self.cells.keys() & rows.keys():
+            for cells, table in zip(rows[role].T, self.cells[role], strict=True):
+                if table is not None:
+                    cells[:] = table[cells.astype(np.int32)]
