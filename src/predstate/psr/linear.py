@@ -112,8 +112,12 @@ class LinearPSR(PSR, kind="linear-psr"):
         return self.first_weights @ self.starts
 
     @cached_property
+    def _can_end(self) -> bool:
+        return bool(self.events[:, 1].any())
+
+    @cached_property
     def _possible(self) -> Bools:
-        return possible_outcomes(self.encoder, self.see_rewards, bool(self.events[:, 1].any()))
+        return possible_outcomes(self.encoder, self.see_rewards, self._can_end)
 
     @cached_property
     def _surprise_floor(self) -> Floats:
@@ -128,6 +132,7 @@ class LinearPSR(PSR, kind="linear-psr"):
         self, state: Floats, offsets: Ints, steps: Step, ended: Bools, keep: bool, score: bool
     ) -> Filtered:
         codes = steps.action, steps.observation, steps.reward_code
+        ended = ended & self._can_end  # to a model without endings, they are cut-offs
         return Filtered(
             *kernels.filter_episodes(self.table, state, offsets, *codes, ended, keep, score)
         )

@@ -15,10 +15,10 @@ from predstate.options.settings import Settings
 from predstate.policies.policy import Policy
 from predstate.policies.simple import exploring, random_policy
 from predstate.pomdp.model import POMDP
-from predstate.training import large
 from predstate.training.checkpoint import Checkpoint, Saved
 from predstate.training.explore import curious
 from predstate.training.job import Job, Progress
+from predstate.training.large import is_large, large_schedule
 from predstate.training.schedule import Epoch, Schedule
 
 _PILOT = 50  # episodes that show how long episodes are, and which world this is
@@ -68,7 +68,7 @@ def train_online(
         saved = Saved([_first_epoch(pilot, schedule, sample)], None, [])
         if checkpoint:
             checkpoint.save(saved)
-    is_large = not options.in_epochs and large.is_large(saved.logs[0])
+    large = not options.in_epochs and is_large(saved.logs[0])
 
     while True:
         logs, previous, curve = saved
@@ -78,7 +78,7 @@ def train_online(
             job.model = previous.model
         policy = find(job)
         curve.append(_progress(job, policy, logs[-1], sample))
-        epoch = large.large_schedule(job) if is_large else schedule.next(len(logs), len(log))
+        epoch = large_schedule(job) if large else schedule.next(len(logs), len(log))
         episodes = min(epoch.episodes, _room(schedule, len(logs), len(log))) if epoch else 0
         if epoch is None or episodes < 1:
             return job, policy
@@ -110,7 +110,7 @@ def _first_epoch(pilot: Episodes, schedule: Schedule, sample: _Sampler) -> Episo
         if goal > len(log):
             more = sample(random_policy(log.schema), goal - len(log), "first", goal)
             log = concatenate([log, more])
-        if not schedule.settings.online.in_epochs and large.is_large(log):
+        if not schedule.settings.online.in_epochs and is_large(log):
             break
     return log
 

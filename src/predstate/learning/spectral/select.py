@@ -59,7 +59,7 @@ def _ranks(widest: int) -> Iterator[int]:
     rank = 1
     while rank < widest:
         yield rank
-        rank += 1 + rank // 12
+        rank += 1 if rank < 12 else rank // 3
     yield widest
 
 
