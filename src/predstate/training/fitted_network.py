@@ -6,10 +6,9 @@ import numpy as np
 
 from predstate.control.fitted.experience import Experience
 from predstate.control.fitted.loop import fitted_iteration
-from predstate.control.fitted.network import BATCH, NetworkFit, reading
+from predstate.control.fitted.network import BATCH, Effort, NetworkFit, reading
 from predstate.control.fitted.targets import even_atoms
 from predstate.control.fitted.transitions import separate
-from predstate.core.arrays import Floats
 from predstate.core.progress import report
 from predstate.policies.features import Features
 from predstate.policies.policy import Policy
@@ -22,8 +21,9 @@ _DISCOUNT = 0.97  # for an undiscounted objective: longer sums are too noisy to 
 _LEAP = 6
 _RATE = 2e-3
 _SETTLING_STEPS = 1_000_000  # on a world, the rate falls as the log grows past this
-_ROUNDS = 30
-_PASSES = 5  # over the steps, in all of those rounds: more would learn their noise
+_PRIOR_STEPS, _MOST_DECAY = 100_000, 4.0
+_ROUNDS, _LARGE_ROUNDS = 30, 10
+_PASSES = 6  # over the steps, in all of those rounds: more would learn their noise
 _UPDATES = (30, 1000)  # the fewest and the most in a round
 _MATCHING_STEPS = 5000
 
@@ -45,33 +45,35 @@ def network_rule(learner: Learner, steps: Experience) -> ValueRule:
     data = separate(steps, features, learner.blank.encoder.n_actions, discount, cells, learner.rng)
 
     start = learner.previous and _carried_over(learner, learner.previous, features)
+    span = (discount ** np.arange(objective.steps)).sum()
     if start and isinstance(start.head, Categorical):
         atoms = start.head.atoms  # the outputs must keep their meaning
     else:
-        span = (discount ** np.arange(objective.steps)).sum()
         atoms = even_atoms(data, span, learner.atoms)
-    updates, rates = _effort(learner, len(data.pair_state))
+    effort = _effort(learner, len(data.pair_state))
+    rounds = len(effort.rates)
     network = start and start.regressor
     assert isinstance(network, Network | None)
-    fit = NetworkFit(data, network, updates, rates, learner.rng)
+    fit = NetworkFit(data, network, effort, learner.rng)
     iteration = fitted_iteration(data, learner.target(atoms), fit, start, _LEAP)
-    for done in range(1, len(rates) + 1):
+    for done in range(1, rounds + 1):
         stage = next(iteration)
-        if len(rates) > 1:
-            report("Fitting values", done / len(rates))
-    scale = 1 / (discount ** np.arange(objective.steps)).sum() if objective.long_run else 1.0
+        if rounds > 1:
+            report("Fitting values", done / rounds)
+    scale = 1 / span if objective.long_run else 1.0
     return ValueRule(features, data.coverage, (stage,), np.ones(1), objective.horizon, scale)
 
 
-def _effort(learner: Learner, pairs: int) -> tuple[int, Floats]:
-    """The updates in a round, and each round's learning rate."""
-    if learner.previous is not None and learner.large:
-        rate = _RATE / (1 + learner.job.log.steps / _SETTLING_STEPS) ** 0.5
-        passes, rates = 1.0, np.full(learner.options.rounds or 1, rate)
+def _effort(learner: Learner, pairs: int) -> Effort:
+    steps, rounds = learner.job.log.steps, learner.options.rounds
+    if learner.large and learner.previous is not None:
+        passes, rates = 1.0, np.full(rounds or 1, _RATE / (1 + steps / _SETTLING_STEPS) ** 0.5)
     else:
-        passes = _PASSES / _ROUNDS
-        rates = np.geomspace(2 * _RATE, _RATE / 2, learner.options.rounds or _ROUNDS)
-    return int(np.clip(passes * pairs / BATCH, *_UPDATES)), rates
+        usual = _LARGE_ROUNDS if learner.large else _ROUNDS
+        passes, rates = _PASSES / usual, np.geomspace(2 * _RATE, _RATE / 2, rounds or usual)
+    # With many features and few steps, the maximum over actions feeds on fitted noise.
+    decay = min(_PRIOR_STEPS / steps, _MOST_DECAY) if learner.large else 0.0
+    return Effort(int(np.clip(passes * pairs / BATCH, *_UPDATES)), rates, decay)
 
 
 def _carried_over(learner: Learner, previous: Policy, features: Features) -> Stage:

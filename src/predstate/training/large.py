@@ -5,10 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from predstate.core.arrays import Floats
-from predstate.core.encoder import MOST_BINS, Alphabet
+from predstate.control.fitted.cells import distinct_rows
 from predstate.core.episodes import Episodes
-from predstate.core.schema import Column
 from predstate.learning.traces import learn_traces
 from predstate.psr.interface import PSR
 from predstate.training.schedule import Epoch
@@ -17,6 +15,7 @@ if TYPE_CHECKING:
     from predstate.training.job import Job
 
 MOST_OBSERVATIONS = 1000
+MOST_NUMERIC_COLUMNS = 12
 _OPEN_ENDED = 10_000  # combinations that the columns could form
 _FEW_OBSERVATIONS = 50
 _SEEN_ONCE = 0.1  # this share of observations seen only once means that more will come
@@ -32,16 +31,14 @@ _RELEARN_AT = (100_000, 300_000)  # steps; better play reaches what random play 
 def is_large(log: Episodes) -> bool:
     """Whether there are, or soon will be, too many observations to learn an operator for each."""
     columns, raw = log.schema.observations, log.observation[:_JUDGED_STEPS]
-    counts = np.bincount(Alphabet.fit(columns, raw).encode(raw))
-    possible = math.prod(map(_possible_values, columns, raw.T))
+    # A few columns of numbers can always be cut coarsely enough, so they only count as columns.
+    discrete = [i for i, c in enumerate(columns) if c.labels is not None or c.bits]
+    if len(columns) - len(discrete) > MOST_NUMERIC_COLUMNS:
+        return True
+    counts = np.bincount(distinct_rows(raw[:, discrete])[1])
+    possible = math.prod(len(columns[i].labels or ()) or 2 ** columns[i].bits for i in discrete)
     growing = len(counts) > _FEW_OBSERVATIONS and (counts == 1).mean() > _SEEN_ONCE
     return len(counts) > MOST_OBSERVATIONS or bool(possible > _OPEN_ENDED and growing)
-
-
-def _possible_values(column: Column, cells: Floats) -> int:
-    if column.labels is not None:
-        return len(column.labels)
-    return 2**column.bits if column.bits else min(len(np.unique(cells)), MOST_BINS)
 
 
 def recent(log: Episodes, steps: int) -> Episodes:
@@ -51,11 +48,7 @@ def recent(log: Episodes, steps: int) -> Episodes:
 
 
 def compressed_model(job: "Job") -> PSR:
-    """What --model auto takes for a large problem. It tells the user so."""
-    job.warnings.append(
-        "There are too many different observations for a small exact model, so the state is a "
-        "compressed summary of the past, and the policy comes from a fitted learner."
-    )
+    """What --model auto takes for a large problem. On a world it is soon left as it is."""
     known = job.previous and job.previous.model
     if known and not any(job.curve[-1].steps < at <= job.log.steps for at in _RELEARN_AT):
         return known
@@ -67,7 +60,7 @@ def large_schedule(job: "Job") -> Epoch | None:
     """The next epoch on a large world, or None to stop. A budget of episodes replaces the stop."""
     steps, settings = job.log.steps, job.settings
     warm = settings.fitted.regressor in ("auto", "network")
-    if warm and settings.task.model in ("auto", "none"):
+    if warm and settings.task.model in ("auto", "compressed", "none"):
         size, enough = min(steps // 4, EPOCH_STEPS), _WARM_STEPS
     else:  # each epoch learns from the whole log again, so they are few
         size, enough = steps, _COLD_STEPS

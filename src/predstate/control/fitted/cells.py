@@ -13,7 +13,7 @@ def distinct_rows(*blocks: Floats) -> tuple[Ints, Ints]:
     """One example of each distinct row of these blocks, and which of them every row is."""
     keys = np.zeros(len(blocks[0]), np.uint64)
     for block in blocks:
-        for column in block.reshape(len(block), -1).T:
+        for column in block.T if block.ndim == 2 else [block]:
             # A 64-bit hash of the exact bits sorts many times faster than the rows would.
             keys ^= column.astype(np.float64).view(np.uint64)
             keys ^= keys >> np.uint64(32)

@@ -1,6 +1,7 @@
 """A small neural regressor, trained a little further in each round."""
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,20 +15,20 @@ BATCH = 256
 _WARM_UP = 20  # updates; Adam's first steps are otherwise full-sized jumps
 
 
+class Effort(NamedTuple):
+    updates: int  # in each round
+    rates: Floats  # (rounds,): the learning rate, which falls to 0 within the round
+    decay: float  # of the weights, for each unit of learning rate
+
+
 class NetworkFit:
     """Squared loss by Adam (Kingma and Ba 2015), on standardised features and targets."""
 
     def __init__(
-        self,
-        data: Transitions,
-        start: Network | None,
-        updates: int,
-        rates: Floats,
-        rng: np.random.Generator,
+        self, data: Transitions, start: Network | None, effort: Effort, rng: np.random.Generator
     ) -> None:
-        """Each round makes `updates` updates, with a rate that falls from its own in `rates`."""
         self.data, self.network, self.rng = data, start, rng
-        self.updates, self.rates = updates, iter(rates)
+        self.effort, self.rates = effort, iter(effort.rates)
         sample = data.states[:: 1 + len(data.states) // 20_000]
         self.centre = sample.mean(0)
         # Rare flags are not blown up, nor is a constant's rounding error.
@@ -51,16 +52,17 @@ class NetworkFit:
         return self.network
 
     def _train(self, network: Network, wanted: Floats, rate: float) -> Network:
-        data = self.data
+        data, (updates, _, decay) = self.data, self.effort
         network, parameters = _flattened(network)
         slope, gradient = _flattened(network)
         moments = np.zeros((2, len(parameters)), np.float32)
-        passes = -(-self.updates * BATCH // len(wanted))
+        passes = -(-updates * BATCH // len(wanted))
         order = np.concatenate([self.rng.permutation(len(wanted)) for _ in range(passes)])
-        for update, rows in enumerate(order[: self.updates * BATCH].reshape(-1, BATCH), 1):
+        for update, rows in enumerate(order[: updates * BATCH].reshape(-1, BATCH), 1):
             inputs, action = self.inputs[data.pair_state[rows]], data.pair_action[rows]
             loss_gradient(network, inputs, action, wanted[rows], self.weight[rows], slope)
-            share = min(update / _WARM_UP, 1 - (update - 1) / self.updates)
+            share = min(update / _WARM_UP, 1 - (update - 1) / updates)
+            parameters *= np.float32(1 - decay * rate * share)
             _adam(parameters, gradient, moments, rate * share, update)
         return network
 
