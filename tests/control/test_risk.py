@@ -52,6 +52,32 @@ def test_matches_exhaustive_search(seed):
     assert found == pytest.approx(best, abs=1e-3)
 
 
+def tiger_shortfall(steps):
+    """Thresholds, and the best E[min(return - threshold, 0)]: a belief is a lead in growls."""
+    missing = np.arange(-600, 1500)
+    lead = np.arange(-steps - 1, steps + 2)[:, None]
+    left = 1 / (1 + (0.15 / 0.85) ** lead)
+    growl = 0.85 * left + 0.15 * (1 - left)
+    value = np.tile(np.minimum(-missing, 0), (len(lead), 1))
+
+    def after(reward):
+        return value[:, (missing - reward + 600).clip(0, len(missing) - 1)]
+
+    for _ in range(steps):
+        listen = growl * np.roll(after(-1), -1, 0) + (1 - growl) * np.roll(after(-1), 1, 0)
+        safe = np.maximum(left, 1 - left)
+        value = np.maximum(
+            listen, safe * after(10)[steps + 1] + (1 - safe) * after(-100)[steps + 1]
+        )
+    return missing[:900], value[steps + 1, :900]  # clear of the clipped edge
+
+
+def test_fifty_steps_of_tiger_match_a_dynamic_programme():
+    threshold, shortfall = tiger_shortfall(50)
+    found = returns(tiger(), plan_cvar(tiger(), Objective(50, risk=0.1)))
+    assert found.cvar(0.1) == pytest.approx((threshold + shortfall / 0.1).max(), abs=1)
+
+
 def test_an_ending_keeps_what_was_gathered():
     """Action 0 takes 1 and ends. Action 1 wins 3, or one time in five loses 6, and goes on."""
     transition = np.array([[[0, 0, 1]] * 3, [[0.8, 0.2, 0]] * 3])
@@ -71,8 +97,8 @@ def test_an_ending_keeps_what_was_gathered():
         assert found == pytest.approx(best, abs=0.2)
 
 
-@pytest.mark.parametrize("objective", [Objective(20, risk=0.1), Objective(None, 0.75, 0.1)])
-def test_beats_the_best_mean_in_the_tail_with_noisy_rewards(objective):
+def test_beats_the_best_mean_in_the_tail_with_a_discount_and_noisy_rewards():
+    objective = Objective(None, 0.75, 0.1)
     noise = np.random.default_rng(0).normal(0, 0.3, (3, 2, 64))
     model = replace(tiger(), noise=noise - noise.mean(2, keepdims=True))
     bold = returns(model, plan(model, replace(objective, risk=1.0)), episodes=5000)

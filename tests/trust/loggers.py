@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from predstate.core.rollout import rollout
+from predstate.core.rollout import Environment, rollout
 
 
 @dataclass
@@ -45,3 +45,35 @@ TIGER_HABITS = {
     "schedule": lambda t, a, o, before: mostly(np.where(t % 7 == 6, 1, 0), 3, 0.1),
     "exact": lambda t, a, o, before: mostly((a + o) % 3, 3, 0.0),
 }
+
+
+class Peeker(Environment):
+    """A world whose logger, `rule`, mostly does what is best for the hidden state."""
+
+    def __init__(self, model, slip):
+        self.world, self.schema, self.slip = model.environment(), model.encoder.schema, slip
+        reward, move = model.operators.reward, model.move
+        value = np.zeros(model.rank)
+        for _ in range(200):
+            later = np.bincount(move.row, move.probability * value[model.target[move.column]])
+            worth = reward + 0.95 * later.reshape(reward.shape)
+            value = worth.max(0)
+        self.best = worth.argmax(0)
+
+    def reset(self, episodes, rng):
+        self.last = self.world.reset(episodes, rng)
+        return self.last
+
+    def step(self, hidden, action, rng):
+        self.last = self.world.step(hidden, action, rng)
+        return self.last
+
+    def rule(self, *history):
+        return mostly(self.best[self.last.hidden], len(self.schema.actions), self.slip)
+
+
+def peeked(model, slip, episodes, steps, seed=0):
+    world = Peeker(model, slip)
+    actor = Scripted(world.schema, world.rule)
+    log = rollout(world, actor, episodes, steps, np.random.default_rng(seed))
+    return log, replace(log, probability=None)

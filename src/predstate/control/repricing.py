@@ -1,17 +1,13 @@
-"""New rewards for a model or a world whose dynamics stay as they are."""
+"""New rewards for a model whose dynamics stay as they are."""
 
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from predstate.core.arrays import Bools, Floats, Ints, draw, ranges
+from predstate.core.arrays import Floats, ranges
 from predstate.core.encoder import Encoder, RewardBins
-from predstate.core.payoff import Payoff, as_logged, paid
-from predstate.core.rollout import Environment, Memory, Outcome, Reset
-from predstate.core.schema import Schema
-from predstate.policies.policy import Policy
+from predstate.core.payoff import Payoff
 from predstate.pomdp.factors import Factor
 from predstate.pomdp.model import POMDP
 
@@ -87,58 +83,3 @@ def _bins(model: POMDP, change: Payoff, action: int, source: int) -> _Bins:
 
 def _between(values: Floats) -> Floats:
     return (values[1:] + values[:-1]) / 2
-
-
-class Repaid(Environment):
-    """A world that pays an encoder's supplied rewards, and offers its stop action."""
-
-    def __init__(self, world: Environment, encoder: Encoder) -> None:
-        assert encoder.payoff is not None
-        self.world, self.encoder, self.stop = world, encoder, encoder.payoff.stop
-        self.objective, self.batch = world.objective, world.batch
-        moves, stop = np.split(np.array(encoder.schema.actions), [encoder.payoff.moves])
-        self.schema = replace(world.schema, actions=(*world.schema.actions, *stop.tolist()))
-        self._tests = world.schema.action_codes(moves.tolist())
-
-    def reset(self, episodes: int, rng: np.random.Generator) -> Reset:
-        reset = self.world.reset(episodes, rng)
-        return reset._replace(allowed=self._offered(reset.allowed))
-
-    def step(self, hidden: NDArray[Any], action: Ints, rng: np.random.Generator) -> Outcome:
-        stops, played = action >= len(self.world.schema.actions), action.copy()
-        if self.stop is not None:
-            played[stops] = self._tests[draw(np.tile(self.stop, (stops.sum(), 1)), rng)]
-        out = self.world.step(hidden, played, rng)
-        return out._replace(
-            reward=paid(self.encoder, action, out.observation, out.reward, self.schema),
-            terminated=out.terminated | stops,
-            allowed=self._offered(out.allowed),
-        )
-
-    def _offered(self, allowed: Bools | None) -> Bools | None:
-        if allowed is None or self.stop is None:
-            return allowed
-        return np.pad(allowed, ((0, 0), (0, 1)), constant_values=True)
-
-
-@dataclass
-class Served:
-    """A policy in a world that pays by another encoder: it is told the rewards that it knows."""
-
-    policy: Policy
-    payer: Encoder
-
-    @property
-    def schema(self) -> Schema:
-        return self.policy.schema
-
-    def start(self, observation: Floats, context: Floats) -> Memory:
-        return self.policy.start(observation, context)
-
-    def probabilities(self, memory: Memory, allowed: Bools | None = None) -> Floats:
-        return self.policy.probabilities(memory, allowed)
-
-    def update(self, memory: Memory, action: Ints, observation: Floats, reward: Floats) -> Memory:
-        logged = as_logged(self.payer, action, observation, reward, self.schema)
-        own = paid(self.policy.encoder, action, observation, logged)
-        return self.policy.update(memory, action, observation, own)

@@ -1,11 +1,13 @@
 """The return distribution of any policy, by batched simulation."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from predstate.core.arrays import Floats, Ints, draw
+from predstate.core.episodes import Episodes
 from predstate.core.objective import Objective
 from predstate.core.parallel import generator
 from predstate.core.returns import Returns
@@ -18,6 +20,17 @@ from predstate.psr.interface import PSR
 MOST_EPISODES = 40_000
 _FEWEST_EPISODES = 32
 _STEPS_AT_ONCE = 1 << 21  # bounds the memory that a batch's record takes
+
+
+def _as_paid(log: Episodes) -> Episodes:
+    return log
+
+
+class Arena(NamedTuple):
+    """A world, and what turns its episodes' rewards into those that count."""
+
+    world: Environment
+    pay: Callable[[Episodes], Episodes] = _as_paid
 
 
 class Point(NamedTuple):
@@ -49,32 +62,38 @@ def returns(
     seed: int = 0,
     episodes: int | None = None,
     point: Point | None = None,
+    arena: Arena | None = None,
 ) -> Returns:
     """From the start, or what is still to come after `point`, discounted from there."""
-    world, rng = model.environment(), generator(seed, "returns")
+    world, pay = arena or Arena(model.environment())
     objective = objective or policy.objective or world.objective
     if objective is None:
         raise InputError("neither the policy nor the model has an objective: give a horizon")
+    rng = generator(seed, "returns")
     if point is None:
-        sample = simulate(world, policy, objective, episodes or episodes_for(objective), rng)
-        return Returns.of(sample.returns)
-    rest = _remaining(objective, point.time)
-    parts = []
-    for count in _batches(world, rest, episodes or episodes_for(rest)):
+        count = episodes_for(objective) if episodes is None else episodes
+        return Returns.of(simulate(world, policy, objective, count, rng, pay).returns)
+    rest, parts = _remaining(objective, point.time), []
+    for count in _batches(world, rest, episodes_for(rest) if episodes is None else episodes):
         memory = tuple(part.repeat(count, 0) for part in point.memory)
         reset = _reset_at(model, point.state.repeat(count, 0), rng)
-        parts.append(rest.returns(run_from(world, reset, policy, memory, rest.steps, rng)))
+        parts.append(rest.returns(pay(run_from(world, reset, policy, memory, rest.steps, rng))))
     return Returns.of(np.concatenate(parts))
 
 
 def simulate(
-    world: Environment, actor: Actor, objective: Objective, episodes: int, rng: np.random.Generator
+    world: Environment,
+    actor: Actor,
+    objective: Objective,
+    episodes: int,
+    rng: np.random.Generator,
+    pay: Callable[[Episodes], Episodes] = _as_paid,
 ) -> Sample:
     """Run episodes from the start, keeping only each one's return and length."""
     totals, lengths = [], []
     for count in _batches(world, objective, episodes):
         log = rollout(world, actor, count, objective.steps, rng)
-        totals.append(objective.returns(log))
+        totals.append(objective.returns(pay(log)))
         lengths.append(log.lengths)
     return Sample(np.concatenate(totals), np.concatenate(lengths))
 

@@ -18,68 +18,69 @@ from predstate.pomdp.model import POMDP
 
 
 def reward_log(log: Episodes, options: RewardOptions) -> Episodes:
-    """The log with the user's rewards. Nobody stopped in it, so it gets no stop action."""
-    if not options.given:
-        return log
+    """The log with the user's rewards. It gets no stop action, since nobody stopped in it."""
+    return _paid_log(log, log.schema, options) if options.given else log
+
+
+def reward_run(log: Episodes, options: RewardOptions) -> Episodes:
+    """Like `reward_log`, for episodes of a world whose last action is the options' stop, if any."""
+    moves = log.schema.actions[: len(log.schema.actions) - options.stops]
+    return _paid_log(log, replace(log.schema, actions=moves), options)
+
+
+def _paid_log(log: Episodes, schema: Schema, options: RewardOptions) -> Episodes:
     rows, which = distinct_rows(log.observation)
-    table = _listed(options, log.schema, rows) + _computed(options, log.schema, rows)
-    reward = table[log.action, which]
-    if log.reward is not None and options.logged_rewards:
-        return replace(log, reward=reward + log.reward)
-    return replace(log, reward=reward)
+    payoff = _stopping(_supplied(schema, rows, options), schema, rows, options)
+    logged = 0.0 if log.reward is None else payoff.kept[log.action] * log.reward
+    return replace(log, reward=logged + payoff.table[log.action, which])
 
 
 def reward_model(model: POMDP, options: RewardOptions) -> POMDP:
     """The model with the user's rewards and stop action, in place of any supplied before."""
     if not options.given:
         return model
-    before = model.encoder.payoff
-    actions = model.encoder.schema.actions[: None if before is None else before.moves]
-    schema = replace(model.encoder.schema, actions=actions)
-    encoder = replace(model.encoder, schema=schema, rewards=None, payoff=None)
-    logged = model.encoder.rewards is not None and (before is None or before.kept[0] != 0)
-    supplied = _supplied(
-        encoder, replace(options, logged_rewards=logged and options.logged_rewards)
-    )
-    change = supplied
+    encoder, before = model.encoder, model.encoder.payoff
+    moves = encoder.n_actions if before is None else before.moves
+    schema = replace(encoder.schema, actions=encoder.schema.actions[:moves])
+    if encoder.rewards is None or (before is not None and before.kept[0] == 0):
+        options = replace(options, logged_rewards=False)
+    change = supplied = _supplied(schema, encoder.observations.rows, options)
     if before is not None:
-        change = replace(
-            supplied, table=supplied.table - supplied.kept[0] * before.table[: len(actions)]
-        )
-    return _changed(model, encoder, change, supplied, options)
+        change = replace(change, table=change.table - change.kept[0] * before.table[:moves])
+    return _changed(model, schema, change, supplied, options)
 
 
 def with_stop(model: POMDP, options: RewardOptions) -> POMDP:
     """Finishes a model learned from `reward_log`'s log: it has the rewards, but cannot stop."""
+    encoder = model.encoder
     if not options.stops:
-        return replace(model, encoder=marked(model.encoder, options)) if options.given else model
-    supplied = _supplied(model.encoder, options)
+        return replace(model, encoder=marked(encoder, options)) if options.given else model
+    supplied = _supplied(encoder.schema, encoder.observations.rows, options)
     unchanged = Payoff(np.ones_like(supplied.kept), np.zeros_like(supplied.table))
-    return _changed(model, model.encoder, unchanged, supplied, options)
+    return _changed(model, encoder.schema, unchanged, supplied, options)
 
 
 def marked(encoder: Encoder, options: RewardOptions) -> Encoder:
     """An encoder fitted to `reward_log`'s log, now able to work those rewards out in service."""
     require(not options.stops, "a stop action needs a model to plan in: use --agent plan")
-    return replace(encoder, payoff=_supplied(encoder, options)) if options.given else encoder
-
-
-def paying(encoder: Encoder, options: RewardOptions) -> Encoder:
-    """An encoder that holds only the rewards and the stop action, for a world or a log."""
-    payoff = _stopping(_supplied(encoder, options), encoder, options)
-    return replace(encoder, schema=_schema(encoder.schema, options), rewards=None, payoff=payoff)
+    if not options.given:
+        return encoder
+    return replace(encoder, payoff=_supplied(encoder.schema, encoder.observations.rows, options))
 
 
 def _changed(
-    model: POMDP, encoder: Encoder, change: Payoff, supplied: Payoff, options: RewardOptions
+    model: POMDP, schema: Schema, change: Payoff, supplied: Payoff, options: RewardOptions
 ) -> POMDP:
     """`change` is relative to the model's rewards, and `supplied` to the logged ones."""
-    schema, payoff = _schema(encoder.schema, options), _stopping(supplied, encoder, options)
-    target = replace(encoder, schema=schema, rewards=None, payoff=payoff)
-    return repriced(model, _stopping(change, encoder, options), target)
+    rows = model.encoder.observations.rows
+    change, payoff = (_stopping(part, schema, rows, options) for part in (change, supplied))
+    encoder = replace(
+        model.encoder, schema=stop_schema(schema, options), rewards=None, payoff=payoff
+    )
+    return repriced(model, change, encoder)
 
 
-def _schema(schema: Schema, options: RewardOptions) -> Schema:
+def stop_schema(schema: Schema, options: RewardOptions) -> Schema:
     if not options.stops:
         return schema
     label = options.stop_label
@@ -87,29 +88,34 @@ def _schema(schema: Schema, options: RewardOptions) -> Schema:
     return replace(schema, actions=(*schema.actions, label))
 
 
-def _supplied(encoder: Encoder, options: RewardOptions) -> Payoff:
-    schema, rows = encoder.schema, encoder.observations.rows
+def stop_chances(schema: Schema, options: RewardOptions) -> Floats:
+    """Which action the last step plays out, on stopping."""
+    count = len(schema.actions)
+    if options.stop_test is None:
+        return np.full(count, 1 / count)
+    return np.eye(count)[_action(schema, options.stop_test, "--stop-test")]
+
+
+def _supplied(schema: Schema, rows: Floats, options: RewardOptions) -> Payoff:
+    """For these raw observations, and one never seen."""
     computed = _computed(options, schema, rows)
     table = _listed(options, schema, _with_unseen(rows))
     table += np.column_stack([computed, computed.mean(1)])
     return Payoff(np.full(len(table), float(options.logged_rewards)), table)
 
 
-def _stopping(payoff: Payoff, encoder: Encoder, options: RewardOptions) -> Payoff:
+def _stopping(payoff: Payoff, schema: Schema, rows: Floats, options: RewardOptions) -> Payoff:
     """Stopping plays out one last step of another action, and pays by what that step brings."""
     if not options.stops:
         return payoff
-    schema, rows = encoder.schema, _with_unseen(encoder.observations.rows)
-    chances, kept, table = np.ones(len(payoff.kept)), 0.0, np.ones(len(rows))
-    if options.stop_test is not None:
-        test = _action(schema, options.stop_test, "--stop-test")
-        chances = np.eye(len(chances))[test]
-        kept, table = payoff.kept[test], payoff.table[test] + options.step_cost
+    chances, kept, table = stop_chances(schema, options), 0.0, np.ones(len(rows) + 1)
     if options.stop_observation is not None:
-        kept, table = 0.0, _shows(schema, rows, options.stop_observation, "--stop-observation")
+        table = _shows(schema, _with_unseen(rows), options.stop_observation, "--stop-observation")
+    elif options.stop_test is not None:
+        kept, table = chances @ payoff.kept, chances @ payoff.table + options.step_cost
     scale = 1.0 if options.stop_reward is None else options.stop_reward
     weights = np.append(payoff.kept, scale * kept)
-    return Payoff(weights, np.vstack([payoff.table, scale * table]), chances / chances.sum())
+    return Payoff(weights, np.vstack([payoff.table, scale * table]), chances)
 
 
 def _with_unseen(rows: Floats) -> Floats:

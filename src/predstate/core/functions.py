@@ -35,6 +35,8 @@ def users_function(given: str | Callable[..., Any]) -> Callable[..., Any]:
 def call(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
     try:
         return function(*arguments, **keywords)
+    except InputError:
+        raise
     except Exception as error:  # the user's code may fail in any way
         shown = [*map(repr, arguments), *(f"{k}={v!r}" for k, v in keywords.items())]
         name = getattr(function, "__name__", "your function")

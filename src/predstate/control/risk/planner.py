@@ -7,6 +7,7 @@ still missing to reach t. One backward pass covers every threshold, and so every
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -33,9 +34,8 @@ from predstate.pomdp.model import POMDP
 FRONTIER = (0.05, 0.1, 0.25, 0.5, 1.0)
 MOST_STEPS = 2500
 _SIZES = ((256, 4096), (128, 2048), (96, 1024), (64, 512), (48, 256), (32, 128), (16, 64), (8, 48))
-_WORK = 1e10  # multiplications in a backward pass
+_WORK = (2e9, 8e9)  # multiplications in each backward pass; the second looks where the first led
 _MOST_NUMBERS = 8e6  # in a policy
-_ROUNDS = 2  # the second looks where the first one's policies go
 _EXPLORATION = ((0.25, 0.3), (1.0, 0.05))  # epsilon, and how much the beliefs it reaches weigh
 _MEAN_WEIGHT = 1e-5  # among plans with the same tail, the one with the better mean wins
 
@@ -86,11 +86,10 @@ def _plan_levels(
     best = dict.fromkeys(levels, best_mean)
     tails = [level for level in levels if level < 1]
     guides = [best_mean.policy]
-    for done in range(_ROUNDS if tails else 0):
-        report("Planning for the tail", done / _ROUNDS)
-        rule = _tail_vectors(
-            model, outcomes, objective, tails, guides, generator(seed, "tail", done)
-        )
+    for done, work in enumerate(_WORK if tails else ()):
+        report("Planning for the tail", done / len(_WORK))
+        rng = generator(seed, "tail", done)
+        rule = _tail_vectors(model, outcomes, objective, tails, guides, work, rng)
         found = [_policy(model, rule, usual, replace(objective, risk=level)) for level in tails]
         guides = [best_mean.policy, *found]
         for level, policy in zip(tails, found, strict=True):
@@ -118,6 +117,7 @@ def _tail_vectors(
     objective: Objective,
     levels: Sequence[float],
     guides: Sequence[Policy],
+    work: float,
     rng: np.random.Generator,
 ) -> TailVectors:
     """One backward pass, over the beliefs and shortfalls that the guides reach."""
@@ -133,16 +133,9 @@ def _tail_vectors(
     weights = [1.0] * len(guides) + [weight for _, weight in _EXPLORATION]
     log, weight = concatenate(logs), np.repeat(weights, [part.steps for part in logs])
     beliefs = model.follow(log, keep=True).before
-    most = max(
-        size[0]
-        for size in _SIZES
-        if size[0] <= 32 or _affordable(outcomes, model, steps, size[0], 64)
-    )
-    points = belief_points(beliefs, log.time, weight, steps, most)
-    widest = max(map(len, points))
-    for most, cells in _SIZES:
-        if _affordable(outcomes, model, steps, min(most, widest), cells):
-            break
+    sizes = partial(_sizes, outcomes, model.rank, steps, work)
+    points = belief_points(beliefs, log.time, weight, steps, 2 * sizes(_SIZES[0][0])[0])
+    most, cells = sizes(max(map(len, points)))
     grids = shortfall_grids(outcomes.reward, spans, discount, cells)
 
     later = np.array([-1.0, 0.0, 1.0])
@@ -158,11 +151,16 @@ def _tail_vectors(
     return _as_rule(stages[::-1][: objective.horizon or (steps + 1) // 2], model, objective)
 
 
-def _affordable(outcomes: Outcomes, model: POMDP, steps: int, points: int, cells: int) -> bool:
+def _sizes(outcomes: Outcomes, rank: int, steps: int, work: float, beliefs: int) -> tuple[int, int]:
+    """The most beliefs and shortfalls a step that the budgets allow, given how many beliefs occur."""
     reached = np.count_nonzero(np.diff(outcomes.target)) + len(outcomes.entry_offsets)
-    each = len(outcomes.target) + 12 * len(outcomes.reward) + reached * (8 + points)
-    numbers = steps * points * cells
-    return numbers * each <= _WORK and numbers * (model.rank + 1) <= _MOST_NUMBERS
+    for most, cells in _SIZES:
+        points = min(most, beliefs)
+        each = len(outcomes.target) + 12 * len(outcomes.reward) + reached * (8 + points)
+        numbers = steps * points * cells
+        if numbers * each <= work and numbers * (rank + 1) <= _MOST_NUMBERS:
+            break
+    return points, cells
 
 
 def _discount(objective: Objective) -> float:

@@ -1,0 +1,140 @@
+"""`evaluate` on a log: the model's estimate, beside two that reweight the logged steps."""
+
+from itertools import combinations
+
+from predstate.control.arena import first_payer, served
+from predstate.control.returns import episodes_for, simulate
+from predstate.control.rewards import marked, reward_log
+from predstate.core.encoder import Encoder
+from predstate.core.episodes import Episodes
+from predstate.core.objective import Objective
+from predstate.core.parallel import Workers, generator
+from predstate.core.payoff import repaid
+from predstate.core.returns import Interval, Returns
+from predstate.errors import require
+from predstate.io.endings import log_objective
+from predstate.learning.search import near_best_fits
+from predstate.options.rewards import RewardOptions
+from predstate.options.settings import Settings
+from predstate.policies.policy import Policy
+from predstate.pomdp.model import POMDP
+from predstate.report.evaluation import Difference, Estimates, Evaluated, Evaluation
+from predstate.training.large import is_large
+from predstate.training.objective import is_stated, objective_for
+from predstate.trust.interval import model_values
+from predstate.trust.logger import fit_logger
+from predstate.trust.offpolicy import Reweighted, reweighted
+
+LOGGER = "the logger"
+_REWEIGHTINGS = ("importance_sampling", "doubly_robust")
+
+
+def on_log(
+    policies: list[Policy],
+    names: list[str],
+    log: Episodes,
+    settings: Settings,
+    own: Objective | None,
+    seed: int,
+    workers: Workers,
+) -> Evaluation:
+    """`own` is the policies' objective, if they have one. The logger joins them as the last."""
+    stated = is_stated(settings.goal)
+    objective = objective_for(settings.goal, own or (None if stated else log_objective(log)))
+    log, payer = _with_rewards(log, policies, settings.rewards)
+    for name, policy in zip(names, policies, strict=True):
+        _check_actions(name, policy, log)
+    fits = [] if is_large(log) else near_best_fits(log, seed, workers)
+    model = fits[0].model if fits else None
+    logger = fit_logger(log, model)
+    policies, names = [*(served(policy, payer) for policy in policies), logger], [*names, LOGGER]
+
+    checks = [reweighted(log, logger, policy, model, objective, seed) for policy in policies]
+    for name, check in zip(names, checks, strict=True):
+        require(
+            fits or not check.obstacle,
+            f"{name} cannot be judged from this log: it has too many distinct observations for "
+            f"a model, and {check.obstacle}. Evaluate it in a world",
+        )
+    values = model_values(log, fits, policies, objective, seed, workers) if fits else None
+    evaluated = [
+        Evaluated(
+            name,
+            {"model": values.interval(i) if values else None, **_reweightings(check)},
+            *_simulated(model, policy, objective, seed),
+            check.effective_episodes,
+            check.obstacle,
+        )
+        for i, (name, policy, check) in enumerate(zip(names, policies, checks, strict=True))
+    ]
+    differences = [
+        Difference(
+            names[i],
+            names[j],
+            {
+                "model": values.difference(i, j) if values else None,
+                **_reweightings(checks[i], checks[j]),
+            },
+        )
+        for i, j in combinations(range(len(names)), 2)
+    ]
+    warnings = [*log.notes, *(_disagreement(e) for e in evaluated if _disagrees(e.estimates))]
+    return Evaluation(objective, len(log), evaluated, differences, warnings)
+
+
+def _with_rewards(
+    log: Episodes, policies: list[Policy], options: RewardOptions
+) -> tuple[Episodes, Encoder | None]:
+    """The log with the options' rewards or else the policies' own, and whose rewards they are."""
+    require(not options.stops, "nobody stopped in the log: evaluate in a world or a saved model")
+    payer = first_payer(policies)
+    if options.given:
+        log, payer = reward_log(log, options), marked(Encoder.fit(log), options)
+    elif payer is not None:
+        log = repaid(payer, log)
+    require(
+        log.reward is not None, "the log has no rewards. Name them with --reward, or supply some"
+    )
+    return log, payer
+
+
+def _check_actions(name: str, policy: Policy, log: Episodes) -> None:
+    ours, theirs = policy.schema.actions, log.schema.actions
+    require(
+        set(ours) <= set(theirs),
+        f"{name} has the actions {list(ours)}, but the log shows only {list(theirs)}. "
+        "Evaluate it in a world or a saved model",
+    )
+
+
+def _reweightings(check: Reweighted, less: Reweighted | None = None) -> Estimates:
+    found: Estimates = {}
+    for method in _REWEIGHTINGS:
+        estimate = getattr(check, method)
+        if less is not None and estimate is not None:
+            estimate = getattr(less, method) and estimate - getattr(less, method)
+        found[method] = estimate and estimate.interval
+    return found
+
+
+def _simulated(
+    model: POMDP | None, policy: Policy, objective: Objective, seed: int
+) -> tuple[Returns | None, float | None]:
+    if model is None:
+        return None, None
+    episodes, rng = episodes_for(objective, 500_000), generator(seed, "evaluate")
+    sample = simulate(model.environment(), policy, objective, episodes, rng)
+    return Returns.of(sample.returns), float(sample.lengths.mean())
+
+
+def _disagrees(estimates: Estimates) -> bool:
+    model: Interval | None = estimates["model"]
+    other = estimates["doubly_robust"]
+    return bool(model and other and (model.high < other.low or other.high < model.low))
+
+
+def _disagreement(policy: Evaluated) -> str:
+    return (
+        f"For {policy.name}, the model's interval and the doubly robust one do not overlap. "
+        "The model may be missing something that matters to this policy."
+    )

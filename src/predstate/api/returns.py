@@ -1,0 +1,104 @@
+"""`returns`: a policy's whole return distribution in a model."""
+
+from typing import Any
+
+import numpy as np
+
+from predstate.api.policies import open_policy
+from predstate.control.arena import arena_for, served
+from predstate.control.returns import Point
+from predstate.control.returns import returns as simulated_returns
+from predstate.core.episodes import Episodes
+from predstate.core.payoff import repaid
+from predstate.core.returns import Returns
+from predstate.core.schema import parse_row
+from predstate.core.stored import pack
+from predstate.errors import InputError, require
+from predstate.options.rewards import RewardOptions
+from predstate.options.task import Goal
+from predstate.policies.agent import Agent
+from predstate.policies.given import action_code
+from predstate.policies.policy import Policy
+from predstate.policies.trackers import Predictive
+from predstate.psr.interface import PSR
+from predstate.training.objective import objective_for
+
+
+def returns(
+    model: PSR,
+    policy: Any,
+    *,
+    after: Agent | Episodes | list[tuple[Any, ...]] | None = None,
+    horizon: int | None = None,
+    discount: float | None = None,
+    long_run: bool = False,
+    episodes: int | None = None,
+    seed: int = 0,
+) -> Returns:
+    """The distribution of the return, under the policy's own objective unless another is given.
+
+    With `after` it is what is still to come: after an agent's steps so far, a log of one episode,
+    or a list of (action, observation) or (action, observation, reward).
+    """
+    require(isinstance(model, PSR), f"returns takes a model first, not a {type(model).__name__}")
+    world = model.environment()
+    policy = open_policy(policy, world)
+    goal = Goal(horizon=horizon, discount=discount, long_run=long_run)
+    objective = objective_for(goal, policy.objective or world.objective)
+    arena, payer = arena_for(world, RewardOptions(), policy.encoder)
+    if isinstance(after, Agent):
+        point = _agents_point(model, policy, after)
+    else:
+        log = after if isinstance(after, Episodes) else _as_log(model, after)
+        point = None if log is None else _last_point(model, policy, log)
+    return simulated_returns(model, served(policy, payer), objective, seed, episodes, point, arena)
+
+
+def _agents_point(model: PSR, policy: Policy, agent: Agent) -> Point:
+    """An agent keeps no history, so it must be tracking this model, or a repriced copy of it."""
+    instead = "Give the episode's steps as after=[(action, observation, reward), ...]"
+    require(_same(agent.policy, policy), f"the agent follows another policy. {instead}")
+    for tracker, state in zip(policy.trackers, agent.memory, strict=True):
+        if isinstance(tracker, Predictive) and _same_states(tracker.model, model):
+            return Point(state, agent.memory, agent.steps)
+    raise InputError(f"the agent does not track this model's state. {instead}")
+
+
+def _same_states(one: PSR, other: PSR) -> bool:
+    if one.encoder.payoff is None and other.encoder.payoff is None:
+        return _same(one, other)
+    first = np.arange(one.encoder.n_firsts)
+    return np.array_equal(one.start(first), other.start(first))
+
+
+def _same(one: PSR | Policy, other: PSR | Policy) -> bool:
+    if one is other:
+        return True
+    ours: dict[str, Any] = {}
+    theirs: dict[str, Any] = {}
+    alike = pack(one, ours) == pack(other, theirs)
+    return alike and all(ours[name].tobytes() == theirs[name].tobytes() for name in ours)
+
+
+def _last_point(model: PSR, policy: Policy, log: Episodes) -> Point:
+    require(len(log) == 1, f"after= takes one episode, not {len(log):,}: use log.take([index])")
+    require(not log.ended.any(), "the episode has ended, so nothing is still to come")
+    state = model.follow(repaid(model.encoder, log)).last
+    return Point(state, policy.replay(repaid(policy.encoder, log))[1], log.steps)
+
+
+def _as_log(model: PSR, steps: list[tuple[Any, ...]] | None) -> Episodes | None:
+    if not steps:
+        return None
+    schema = model.encoder.schema
+    fits = all(isinstance(step, tuple | list) and len(step) in (2, 3) for step in steps)
+    require(fits, "each step of after= is (action, observation) or (action, observation, reward)")
+    return Episodes(
+        schema,
+        np.array([0, len(steps)]),
+        np.array([action_code(schema, step[0]) for step in steps], np.int32),
+        np.vstack([parse_row(schema.observations, step[1]) for step in steps]),
+        np.array([(*step, None)[2] for step in steps], float),
+        parse_row(schema.observations, None),
+        parse_row(schema.contexts, None),
+    )

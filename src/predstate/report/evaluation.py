@@ -1,0 +1,132 @@
+"""What `evaluate` finds, as data and in words."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from predstate.core.objective import Objective
+from predstate.core.returns import Interval, Returns
+from predstate.report.words import TAIL, counted, estimate, number, span
+
+METHODS = {
+    "measured": "measured",
+    "model": "in the model",
+    "importance_sampling": "importance sampling",
+    "doubly_robust": "doubly robust",
+}
+Estimates = dict[str, Interval | None]  # by method; None where it has no number to give
+
+
+def _first(estimates: Estimates) -> Interval:
+    return next(interval for interval in estimates.values() if interval is not None)
+
+
+def _plain(estimates: Estimates) -> dict[str, Any]:
+    return {name: interval and asdict(interval) for name, interval in estimates.items()}
+
+
+def _lines(estimates: Estimates) -> list[str]:
+    return [
+        f"  {METHODS[name]:20} {estimate(interval)}  (90% interval {span(interval)})"
+        for name, interval in estimates.items()
+        if interval is not None
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluated:
+    """One policy."""
+
+    name: str
+    estimates: Estimates
+    returns: Returns | None  # on a log they are the model's: None if it is too large for one
+    length: float | None
+    effective_episodes: float | None = None  # on a log
+    obstacle: str = ""  # why the log allows no estimate without the model
+
+    @property
+    def value(self) -> Interval:
+        return _first(self.estimates)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "value": asdict(self.value),
+            "returns": self.returns and self.returns.summary(),
+            "length": self.length,
+            "estimates": _plain(self.estimates),
+            "effective_episodes": self.effective_episodes,
+            "obstacle": self.obstacle,
+        }
+
+    def lines(self, objective: Objective) -> list[str]:
+        lines = [self.name, *_lines(self.estimates)]
+        if self.obstacle:
+            lines.append(f"  No independent check is possible: {self.obstacle}.")
+        elif self.effective_episodes is not None:
+            lines.append(f"  {'effective sample':20} {self.effective_episodes:,.0f} episodes")
+        if self.returns is not None and self.length is not None:
+            level = TAIL if objective.risk == 1 else objective.risk
+            lines.append(
+                f"  Spread {number(self.returns.std)}; the worst {100 * level:g}% average "
+                f"{number(self.returns.cvar(level))}; {number(self.length)} steps an episode."
+            )
+        return lines
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The first policy's value less the second's, on the same episodes or resamples."""
+
+    first: str
+    second: str
+    estimates: Estimates
+
+    @property
+    def value(self) -> Interval:
+        return _first(self.estimates)
+
+    def summary(self) -> dict[str, Any]:
+        names = {"first": self.first, "second": self.second}
+        return names | {"value": asdict(self.value), "estimates": _plain(self.estimates)}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """`value`, `returns` and `length` are the first policy's. On a log the last is the logger."""
+
+    objective: Objective
+    episodes: int  # run for each policy, or read from the log
+    policies: list[Evaluated]
+    differences: list[Difference]
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def value(self) -> Interval:
+        return self.policies[0].value
+
+    @property
+    def returns(self) -> Returns | None:
+        return self.policies[0].returns
+
+    @property
+    def length(self) -> float | None:
+        return self.policies[0].length
+
+    def summary(self) -> dict[str, Any]:
+        return self.policies[0].summary() | {
+            "objective": self.objective.summary(),
+            "episodes": self.episodes,
+            "policies": [policy.summary() for policy in self.policies],
+            "differences": [difference.summary() for difference in self.differences],
+            "warnings": self.warnings,
+        }
+
+    def __repr__(self) -> str:
+        mean = Objective(self.objective.horizon, self.objective.discount).describe()
+        lines = [f"The mean of {mean}, from {counted(self.episodes, 'episode')}."]
+        for policy in self.policies:
+            lines += ["", *policy.lines(self.objective)]
+        for difference in self.differences:
+            lines += ["", f"{difference.first} minus {difference.second}"]
+            lines += _lines(difference.estimates)
+        return "\n".join(lines)
