@@ -35,7 +35,7 @@ _SHORT_HORIZON = 4  # the longest over which one table can hold every history
 _FILLED = 0.99  # the share of steps on well-visited entries that makes a table trustworthy
 _NEGLIGIBLE = 1e-3  # in a learned model, against the likeliest transition of its row
 
-_MOST_STEPS = 300_000  # past this, a critic is as good as a small policy can use
+_MOST_STEPS = 120_000  # more slows the fit of the critic, and adds little to a small policy
 _STEPS_IF_KNOWN = 10_000
 _EARLY_EFFORT = 0.15  # a round's policy only has to explore well
 
