@@ -1,13 +1,14 @@
 import json
 import random
 
+import numpy as np
 import pytest
 
 import predstate as ps
 from predstate.control.planner import plan
 from predstate.core.objective import Objective
 from predstate.io.log_writer import write_log
-from tests.control.enumeration import TIGER, chooser, tiger
+from tests.control.enumeration import TIGER, chooser, pupil, tiger
 from tests.trust.loggers import TIGER_HABITS, logged
 
 TABLE = {"": "listen", "growl-l": "right", "growl-r": "left"}
@@ -115,3 +116,11 @@ def test_on_a_log_of_long_episodes_only_the_model_speaks(command, tmp_path):
     first = out.split("\n\n")[1]
     assert code == 0 and "No independent check is possible" in first and "-40" in first
     assert "importance" not in first and "importance" in out
+
+
+def test_on_a_log_a_policy_that_may_stop_is_judged_by_the_model_alone():
+    policy = plan(ps.with_rewards(pupil(), stop_reward=20, stop_observation="right"), Objective(10))
+    log = logged(pupil(), lambda time, *_: np.ones((len(time), 1)), 400, 10)[1]
+    found = ps.evaluate(policy, log, jobs=1)
+    assert holds(found.value, ps.returns(pupil(), policy).mean)
+    assert "never shows the action 'stop'" in found.policies[0].obstacle

@@ -84,6 +84,17 @@ def tiger():
     return TIGER.model(actions=["listen", "left", "right"], observations=["growl-l", "growl-r"])
 
 
+def pupil():
+    """Practice costs 1 and teaches with chance 0.3. An answer is right 0.2 before, 0.9 after."""
+    tiny = Tiny(
+        np.array([[[0.7, 0.3], [0, 1]]]),
+        np.array([[[0.8, 0.2], [0.1, 0.9]]]),
+        np.full((1, 2, 2), -1.0),
+        np.array([1.0, 0]),
+    )
+    return tiny.model(actions=["practise"], observations=["wrong", "right"])
+
+
 def cvar(pairs, level):
     left, total = level, 0.0
     for value, chance in sorted(pairs):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import predstate as ps
-from predstate.api.rewards import with_rewards
+from predstate import with_rewards
 from predstate.control.planner import plan
 from predstate.control.rewards import reward_log, with_stop
 from predstate.core.objective import Objective
@@ -14,7 +14,7 @@ from predstate.core.rollout import rollout
 from predstate.learning.search import near_best_fits
 from predstate.options.rewards import RewardOptions
 from predstate.policies.simple import random_policy
-from tests.control.enumeration import Tiny, random_tiny, tiger
+from tests.control.enumeration import pupil, random_tiny, tiger
 
 CHANGES = {
     "cost": ({"step_cost": 7}, lambda a, o: -7 + 0 * a),
@@ -27,17 +27,6 @@ CHANGES = {
 def random_log(model, episodes=50, steps=8):
     policy = random_policy(model.encoder.schema)
     return rollout(model.environment(), policy, episodes, steps, np.random.default_rng(0))
-
-
-def pupil():
-    """Practice costs 1 and teaches with chance 0.3. An answer is right 0.2 before, 0.9 after."""
-    tiny = Tiny(
-        np.array([[[0.7, 0.3], [0, 1]]]),
-        np.array([[[0.8, 0.2], [0.1, 0.9]]]),
-        np.full((1, 2, 2), -1.0),
-        np.array([1.0, 0]),
-    )
-    return tiny.model(actions=["practise"], observations=["wrong", "right"])
 
 
 @pytest.mark.parametrize("change", CHANGES)

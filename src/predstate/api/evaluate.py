@@ -57,16 +57,16 @@ def evaluate(
         from predstate.api.evaluate_log import on_log
 
         log = open_log(source, settings.log)
-        policies = [open_policy(spec, log.schema) for spec in specs]
-        stated, warnings = own_objective(policies, settings)
+        policies = [open_policy(spec, stop_schema(log.schema, settings.rewards)) for spec in specs]
+        stated, warnings = _own_objective(policies, settings)
         found = on_log(policies, names, log, settings, stated, seed, workers)
         return replace(found, warnings=warnings + found.warnings)
 
 
-def own_objective(
+def _own_objective(
     policies: Sequence[Policy], settings: Settings
 ) -> tuple[Objective | None, list[str]]:
-    """The objective that the options state or else the policies have, and any warning."""
+    """The policies' objective, unless the options state one, and any warning."""
     own = [policy.objective for policy in policies if policy.objective is not None]
     if is_stated(settings.goal) or not own:
         return None, []
@@ -84,7 +84,7 @@ def _in_world(
 ) -> Evaluation:
     where = stop_schema(world.schema, settings.rewards) if settings.rewards.stops else world
     policies = [open_policy(spec, where) for spec in specs]
-    own, warnings = own_objective(policies, settings)
+    own, warnings = _own_objective(policies, settings)
     modelled = isinstance(world, Simulator)
     default = own or world.objective or (None if modelled else _UNTIL_IT_ENDS)
     objective = objective_for(settings.goal, default)

@@ -1,10 +1,13 @@
 """`evaluate` on a log: the model's estimate, beside two that reweight the logged steps."""
 
+from functools import partial
 from itertools import combinations
+
+import numpy as np
 
 from predstate.control.arena import first_payer, served
 from predstate.control.returns import episodes_for, simulate
-from predstate.control.rewards import marked, reward_log
+from predstate.control.rewards import options_for, payer_for, reward_log, with_stop_of
 from predstate.core.encoder import Encoder
 from predstate.core.episodes import Episodes
 from predstate.core.objective import Objective
@@ -43,7 +46,9 @@ def on_log(
     objective = objective_for(settings.goal, own or (None if stated else log_objective(log)))
     log, payer = _with_rewards(log, policies, settings.rewards)
     for name, policy in zip(names, policies, strict=True):
-        _check_actions(name, policy, log)
+        _check_actions(name, policy, log, payer)
+    stops = payer is not None and payer.payoff is not None and payer.payoff.stop is not None
+    prepare = partial(with_stop_of, payer=payer) if payer and stops else None
     fits = [] if is_large(log) else near_best_fits(log, seed, workers)
     model = fits[0].model if fits else None
     logger = fit_logger(log, model)
@@ -56,12 +61,13 @@ def on_log(
             f"{name} cannot be judged from this log: it has too many distinct observations for "
             f"a model, and {check.obstacle}. Evaluate it in a world",
         )
-    values = model_values(log, fits, policies, objective, seed, workers) if fits else None
+    values = model_values(log, fits, policies, objective, seed, workers, prepare) if fits else None
+    world = prepare(model) if prepare and model else model
     evaluated = [
         Evaluated(
             name,
             {"model": values.interval(i) if values else None, **_reweightings(check)},
-            *_simulated(model, policy, objective, seed),
+            *_simulated(world, policy, objective, seed),
             check.effective_episodes,
             check.obstacle,
         )
@@ -86,22 +92,24 @@ def _with_rewards(
     log: Episodes, policies: list[Policy], options: RewardOptions
 ) -> tuple[Episodes, Encoder | None]:
     """The log with the options' rewards or else the policies' own, and whose rewards they are."""
-    require(not options.stops, "nobody stopped in the log: evaluate in a world or a saved model")
     payer = first_payer(policies)
     if options.given:
-        log, payer = reward_log(log, options), marked(Encoder.fit(log), options)
+        log, payer = (
+            reward_log(log, options),
+            payer_for(Encoder.fit(log), options_for(log, options)),
+        )
     elif payer is not None:
         log = repaid(payer, log)
-    require(
-        log.reward is not None, "the log has no rewards. Name them with --reward, or supply some"
-    )
+    paid = log.reward is not None and not np.isnan(log.reward).any()
+    require(paid, "the log has no rewards. Name their column with --reward, or supply some")
     return log, payer
 
 
-def _check_actions(name: str, policy: Policy, log: Episodes) -> None:
+def _check_actions(name: str, policy: Policy, log: Episodes, payer: Encoder | None) -> None:
     ours, theirs = policy.schema.actions, log.schema.actions
+    stop = payer.schema.actions[payer.payoff.moves :] if payer and payer.payoff else ()
     require(
-        set(ours) <= set(theirs),
+        set(ours) <= {*theirs, *stop},
         f"{name} has the actions {list(ours)}, but the log shows only {list(theirs)}. "
         "Evaluate it in a world or a saved model",
     )

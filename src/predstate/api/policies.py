@@ -33,7 +33,7 @@ def open_policy(spec: Any, where: Environment | Schema) -> Policy:
     if text.startswith("always:"):
         return constant_policy(schema, text.removeprefix("always:"))
     if Path(text).suffix.lower() == ".npz" or Path(text).is_dir():
-        return _stored(Path(text) / "policy.npz" if Path(text).is_dir() else Path(text))
+        return stored_policy(text)
     from predstate.io.policy_formats import is_policy_file, read_policy
 
     if is_policy_file(text):
@@ -54,7 +54,9 @@ def policy_name(spec: Any, place: int) -> str:
     return name if name.isidentifier() else f"policy {place + 1}"
 
 
-def _stored(path: Path) -> Policy:
+def stored_policy(path: str | Path) -> Policy:
+    """From a policy's `.npz` file, or a run's folder."""
+    path = Path(path) / "policy.npz" if Path(path).is_dir() else path
     found = load(path)
     if not isinstance(found, Policy):
         raise InputError(f"{path} holds a {found.kind}, where a policy is needed. Give policy.npz")
@@ -84,6 +86,8 @@ def _json_table(path: str) -> Mapping[str, Any]:
 
 
 def _rows(path: str) -> list[tuple[str, str]]:
+    import polars as pl
+
     from predstate.io.tables.source import read_batches
     from predstate.io.tables.table import Origin, name_key
     from predstate.options.log import LogOptions
@@ -92,7 +96,7 @@ def _rows(path: str) -> list[tuple[str, str]]:
     for batch in read_batches(path, set(wanted), Origin(path), LogOptions()):
         names = {name_key(name): name for name in batch.columns}
         require(set(wanted) <= set(names), f"{path}: a table needs the header observation,action")
-        cells = batch.select(names[name] for name in wanted).cast(str).fill_null("")
+        cells = batch.select(names[name] for name in wanted).cast(pl.String).fill_null("")
         rows += [(seen.strip(), action.strip()) for seen, action in cells.rows()]
     return rows
 

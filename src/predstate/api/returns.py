@@ -46,6 +46,7 @@ def returns(
     goal = Goal(horizon=horizon, discount=discount, long_run=long_run)
     objective = objective_for(goal, policy.objective or world.objective)
     arena, payer = arena_for(world, RewardOptions(), policy.encoder)
+    point: Point | None
     if isinstance(after, Agent):
         point = _agents_point(model, policy, after)
     else:

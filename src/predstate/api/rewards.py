@@ -1,6 +1,6 @@
 """`with_rewards`: other rewards for a model or a log, with nothing learned again."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from predstate.control.rewards import reward_log, reward_model
 from predstate.core.episodes import Episodes
@@ -9,10 +9,8 @@ from predstate.options.rewards import RewardOptions
 from predstate.options.settings import Settings
 from predstate.pomdp.model import POMDP
 
-Rewarded = TypeVar("Rewarded", POMDP, Episodes)
 
-
-def with_rewards(source: Rewarded, **options: Any) -> Rewarded:
+def with_rewards(source: POMDP | Episodes, **options: Any) -> Any:
     """A copy of a model or a log with the rewards, and the stop action, of `RewardOptions`."""
     rewards: RewardOptions = Settings().updated(**options).rewards
     others = ", ".join(options.keys() - vars(rewards).keys())
@@ -21,7 +19,7 @@ def with_rewards(source: Rewarded, **options: Any) -> Rewarded:
         return reward_model(source, rewards)
     if not isinstance(source, Episodes):
         raise InputError(
-            f"with_rewards takes a log or a model with hidden states, not a {type(source).__name__}."
+            f"with_rewards takes a log or a POMDP, not a {type(source).__name__}."
             ' Learn one with method="refined"'
         )
     require(not rewards.stops, "nobody stopped in a log: give the stop action to train or to plan")

@@ -15,9 +15,7 @@ from predstate.pomdp.model import POMDP
 def repriced(model: POMDP, change: Payoff, encoder: Encoder) -> POMDP:
     """The model paying `change` of its own rewards. `encoder` lacks only the new reward bins."""
     size, old, emitted = model.rank, model.move, model.emit
-    plays = np.eye(change.moves)
-    if change.stop is not None:
-        plays = np.vstack([plays, change.stop])
+    plays = change.plays
     action, source = np.nonzero(plays)
     lengths = np.diff(old.offsets[::size])[source]
     entry = ranges(old.offsets[source * size], lengths)

@@ -11,10 +11,17 @@ from predstate.core.encoder import Encoder
 from predstate.core.episodes import Episodes
 from predstate.core.functions import call, distinct_rows, users_function, users_value
 from predstate.core.payoff import Payoff
-from predstate.core.schema import Schema
+from predstate.core.schema import UNSEEN, Schema, recode_rows
 from predstate.errors import InputError, require
 from predstate.options.rewards import RewardOptions
 from predstate.pomdp.model import POMDP
+
+
+def options_for(log: Episodes, options: RewardOptions) -> RewardOptions:
+    """A policy learned from a log with no rewards must expect none in service."""
+    return (
+        replace(options, logged_rewards=False) if options.given and log.reward is None else options
+    )
 
 
 def reward_log(log: Episodes, options: RewardOptions) -> Episodes:
@@ -30,7 +37,7 @@ def reward_run(log: Episodes, options: RewardOptions) -> Episodes:
 
 def _paid_log(log: Episodes, schema: Schema, options: RewardOptions) -> Episodes:
     rows, which = distinct_rows(log.observation)
-    payoff = _stopping(_supplied(schema, rows, options), schema, rows, options)
+    payoff = _payoff(schema, rows, options)
     logged = 0.0 if log.reward is None else payoff.kept[log.action] * log.reward
     return replace(log, reward=logged + payoff.table[log.action, which])
 
@@ -44,40 +51,50 @@ def reward_model(model: POMDP, options: RewardOptions) -> POMDP:
     schema = replace(encoder.schema, actions=encoder.schema.actions[:moves])
     if encoder.rewards is None or (before is not None and before.kept[0] == 0):
         options = replace(options, logged_rewards=False)
-    change = supplied = _supplied(schema, encoder.observations.rows, options)
-    if before is not None:
-        change = replace(change, table=change.table - change.kept[0] * before.table[:moves])
-    return _changed(model, schema, change, supplied, options)
+    payer = payer_for(replace(encoder, schema=schema, rewards=None, payoff=None), options)
+    return _paying(model, payer, before)
 
 
 def with_stop(model: POMDP, options: RewardOptions) -> POMDP:
     """Finishes a model learned from `reward_log`'s log: it has the rewards, but cannot stop."""
-    encoder = model.encoder
-    if not options.stops:
-        return replace(model, encoder=marked(encoder, options)) if options.given else model
-    supplied = _supplied(encoder.schema, encoder.observations.rows, options)
-    unchanged = Payoff(np.ones_like(supplied.kept), np.zeros_like(supplied.table))
-    return _changed(model, encoder.schema, unchanged, supplied, options)
+    if options.stops:
+        return with_stop_of(model, payer_for(model.encoder, options))
+    return replace(model, encoder=marked(model.encoder, options)) if options.given else model
+
+
+def with_stop_of(model: POMDP, payer: Encoder) -> POMDP:
+    """Adds `payer`'s stop action to a model learned from a log with `payer`'s rewards."""
+    assert payer.payoff is not None and payer.payoff.stop is not None
+    own, seen = model.encoder, payer.schema.observations
+    schema = replace(own.schema, actions=(*own.schema.actions, payer.schema.actions[-1]))
+    action = payer.schema.action_codes(schema.actions)
+    code = payer.observations.encode(recode_rows(own.observations.rows, schema.observations, seen))
+    table = payer.payoff.table[action][:, np.append(code, UNSEEN)]
+    payoff = Payoff(payer.payoff.kept[action], table, payer.payoff.stop[action[:-1]])
+    return _paying(model, replace(own, schema=schema, rewards=None, payoff=payoff), payoff)
 
 
 def marked(encoder: Encoder, options: RewardOptions) -> Encoder:
     """An encoder fitted to `reward_log`'s log, now able to work those rewards out in service."""
     require(not options.stops, "a stop action needs a model to plan in: use --agent plan")
-    if not options.given:
-        return encoder
-    return replace(encoder, payoff=_supplied(encoder.schema, encoder.observations.rows, options))
+    return replace(encoder, payoff=payer_for(encoder, options).payoff) if options.given else encoder
 
 
-def _changed(
-    model: POMDP, schema: Schema, change: Payoff, supplied: Payoff, options: RewardOptions
-) -> POMDP:
-    """`change` is relative to the model's rewards, and `supplied` to the logged ones."""
-    rows = model.encoder.observations.rows
-    change, payoff = (_stopping(part, schema, rows, options) for part in (change, supplied))
-    encoder = replace(
-        model.encoder, schema=stop_schema(schema, options), rewards=None, payoff=payoff
-    )
-    return repriced(model, change, encoder)
+def payer_for(encoder: Encoder, options: RewardOptions) -> Encoder:
+    """An encoder that holds the options' rewards and stop action, and no reward bins."""
+    payoff = _payoff(encoder.schema, encoder.observations.rows, options)
+    schema = stop_schema(encoder.schema, options)
+    return replace(encoder, schema=schema, rewards=None, payoff=payoff)
+
+
+def _paying(model: POMDP, payer: Encoder, before: Payoff | None) -> POMDP:
+    """The model with `payer`'s rewards, where its own already hold the supplied ones `before`."""
+    change = payer.payoff
+    assert change is not None
+    if before is not None:
+        held = change.plays @ before.table[: change.moves]
+        change = replace(change, table=change.table - change.kept[:, None] * held)
+    return repriced(model, change, payer)
 
 
 def stop_schema(schema: Schema, options: RewardOptions) -> Schema:
@@ -96,26 +113,22 @@ def stop_chances(schema: Schema, options: RewardOptions) -> Floats:
     return np.eye(count)[_action(schema, options.stop_test, "--stop-test")]
 
 
-def _supplied(schema: Schema, rows: Floats, options: RewardOptions) -> Payoff:
+def _payoff(schema: Schema, rows: Floats, options: RewardOptions) -> Payoff:
     """For these raw observations, and one never seen."""
     computed = _computed(options, schema, rows)
     table = _listed(options, schema, _with_unseen(rows))
     table += np.column_stack([computed, computed.mean(1)])
-    return Payoff(np.full(len(table), float(options.logged_rewards)), table)
-
-
-def _stopping(payoff: Payoff, schema: Schema, rows: Floats, options: RewardOptions) -> Payoff:
-    """Stopping plays out one last step of another action, and pays by what that step brings."""
+    kept = np.full(len(table), float(options.logged_rewards))
     if not options.stops:
-        return payoff
-    chances, kept, table = stop_chances(schema, options), 0.0, np.ones(len(rows) + 1)
+        return Payoff(kept, table)
+    # Stopping plays out one last step of another action, and pays by what that step brings.
+    chances, weight, pays = stop_chances(schema, options), 0.0, np.ones(len(rows) + 1)
     if options.stop_observation is not None:
-        table = _shows(schema, _with_unseen(rows), options.stop_observation, "--stop-observation")
+        pays = _shows(schema, _with_unseen(rows), options.stop_observation, "--stop-observation")
     elif options.stop_test is not None:
-        kept, table = chances @ payoff.kept, chances @ payoff.table + options.step_cost
+        weight, pays = kept[0], chances @ table + options.step_cost
     scale = 1.0 if options.stop_reward is None else options.stop_reward
-    weights = np.append(payoff.kept, scale * kept)
-    return Payoff(weights, np.vstack([payoff.table, scale * table]), chances)
+    return Payoff(np.append(kept, scale * weight), np.vstack([table, scale * pays]), chances)
 
 
 def _with_unseen(rows: Floats) -> Floats:

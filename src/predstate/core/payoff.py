@@ -40,6 +40,12 @@ class Payoff(Stored, kind="payoff"):
         """The number of actions other than stop."""
         return len(self.kept) - (self.stop is not None)
 
+    @property
+    def plays(self) -> Floats:
+        """(actions, moves): the chance that each action plays out each of the world's own."""
+        same = np.eye(self.moves)
+        return same if self.stop is None else np.vstack([same, self.stop])
+
 
 def paid(
     encoder: "Encoder", action: Ints, raw: Floats, reward: Floats, schema: Schema | None = None

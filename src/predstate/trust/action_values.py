@@ -17,7 +17,7 @@ _RIDGE = 0.1
 def surprises(
     log: Episodes, policy: Policy, model: PSR, objective: Objective, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """For each step: V before it, and reward + V after it - Q. All count as they do in the return."""
+    """For each step: V before it, and reward + V after it - Q, weighted as in the return."""
     table = _action_values(model, policy, objective, rng)
     states, (memory, final) = model.follow(log, keep=True), policy.replay(log)
     allowed, time = log.recoded(policy.schema).allowed, log.time
@@ -43,7 +43,7 @@ def surprises(
 def _action_values(
     model: PSR, policy: Policy, objective: Objective, rng: np.random.Generator
 ) -> Floats:
-    """(steps + 1, 1 + rank, actions): Q as a linear function, fitted backwards on simulated steps."""
+    """(steps + 1, 1 + rank, actions): a linear Q, fitted backwards on simulated steps."""
     episodes, actions = episodes_for(objective, _SIMULATED_STEPS), model.encoder.n_actions
     run = rollout(model.environment(), policy, episodes, objective.steps, rng)
     state, time = model.follow(run, keep=True).before, run.time

@@ -1,5 +1,6 @@
 """How well a model, and tables with no memory, predict episodes that they were not fitted to."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,8 @@ _CALIBRATED_CELLS = 400_000
 _CONCENTRATIONS = 4.0 ** np.arange(-2, 7)
 
 
-class Calibration(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Calibration:
     """Events grouped by the chance that the model gave them; a cell for each group."""
 
     predicted: Floats

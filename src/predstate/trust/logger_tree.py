@@ -31,7 +31,7 @@ class Feature(NamedTuple):
 
 
 def number(cells: Floats, column: int, trust: float = 1.0) -> Feature:
-    values = np.nan_to_num(cells[:, column], nan=-np.finfo(np.float32).max)
+    values = np.nan_to_num(cells[:, column], nan=-3e38)
     distinct = np.unique(values)
     gaps = np.unique(np.linspace(0, len(distinct) - 2, min(_MOST_EDGES, len(distinct) - 1)).round())
     edges = distinct[gaps.astype(int)] / 2 + distinct[gaps.astype(int) + 1] / 2

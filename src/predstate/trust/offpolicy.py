@@ -75,6 +75,8 @@ def reweighted(
     seed: int,
 ) -> Reweighted:
     """The doubly robust estimate needs a model."""
+    for action in sorted(set(policy.schema.actions) - set(log.schema.actions)):
+        return Reweighted(0.0, f"the log never shows the action {action!r}")
     log = log.take(slice(None), objective.steps)
     assert log.reward is not None
     time, episode = log.time, owners(log.offsets)

@@ -5,6 +5,7 @@ the expectation is an ordinary planning problem, once the state holds the *short
 still missing to reach t. One backward pass covers every threshold, and so every level.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -108,7 +109,7 @@ def _clearly_worse(new: Returns, old: Returns, level: float, episodes: int) -> b
     spreads = [
         Returns(np.minimum(z.values - z.quantile(level), 0), z.weights).std for z in (new, old)
     ]
-    return old.cvar(level) - new.cvar(level) > 2 * np.hypot(*spreads) / level / episodes**0.5
+    return old.cvar(level) - new.cvar(level) > 2 * math.hypot(*spreads) / level / episodes**0.5
 
 
 def _tail_vectors(
@@ -152,7 +153,7 @@ def _tail_vectors(
 
 
 def _sizes(outcomes: Outcomes, rank: int, steps: int, work: float, beliefs: int) -> tuple[int, int]:
-    """The most beliefs and shortfalls a step that the budgets allow, given how many beliefs occur."""
+    """The beliefs and shortfalls a step that the budgets allow, given how many beliefs occur."""
     reached = np.count_nonzero(np.diff(outcomes.target)) + len(outcomes.entry_offsets)
     for most, cells in _SIZES:
         points = min(most, beliefs)
@@ -172,7 +173,9 @@ def _worth(shortfall: Floats) -> Floats:
     return (-np.maximum(shortfall, 0) - _MEAN_WEIGHT * shortfall).astype(np.float32)
 
 
-def _as_rule(stages: list[tuple[Floats, ...]], model: POMDP, objective: Objective) -> TailVectors:
+def _as_rule(
+    stages: Sequence[tuple[Floats, ...]], model: POMDP, objective: Objective
+) -> TailVectors:
     """Stages of unequal sizes are filled up with copies of their last cell and vector."""
     count, cells = np.max([action.shape for _, _, action in stages], axis=0)
     grids, vectors, actions = [], [], []
