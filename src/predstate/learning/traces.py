@@ -120,7 +120,7 @@ def _line(x: Floats, y: Floats) -> Floats:
 
 
 def _discriminant(state: Floats, observation: Ints, alphabet: Floats) -> tuple[Floats, Floats]:
-    """Linear discriminant analysis, with the mean state before an observation linear in its readings.
+    """Discriminant analysis, where the mean state before an observation is linear in its readings.
 
     Returns the scores (rank, readings) and a log prior for each observation.
     """

@@ -1,4 +1,4 @@
-"""Fitted iteration from scratch: round k values k steps, which is a horizon's backward induction."""
+"""Fitted iteration from scratch. Round k values k steps: a horizon's backward induction."""
 
 from itertools import islice
 

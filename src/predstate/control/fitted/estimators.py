@@ -15,7 +15,7 @@ from predstate.control.fitted.transitions import Transitions
 from predstate.core.arrays import Floats
 from predstate.core.parallel import Workers
 from predstate.errors import InputError, require
-from predstate.policies.regressors import Forest, ForeignRegressor, Joined, Network, Regressor
+from predstate.policies.regressors import ForeignRegressor, Forest, Joined, Network, Regressor
 
 
 def extra_trees() -> Any:

@@ -38,7 +38,8 @@ class NetworkFit:
 
     def __call__(self, targets: Targets) -> Network:
         actions = self.data.actions
-        level, gain = targets.outputs.mean(0), float(targets.outputs.std(0).max()) or 1.0
+        level = targets.outputs.mean(0)
+        gain = float(max(targets.outputs.std(0).max(), 0.1 * np.abs(level).max())) or 1.0
         wanted = ((targets.outputs - level) / gain).astype(np.float32)
         level = np.tile(level, actions)
         if self.network is None:
@@ -46,10 +47,18 @@ class NetworkFit:
         else:
             inner = reading(self.network, np.diag(self.spread), self.centre)
             inner = _giving(inner, 1 / gain, -level / gain)
-        inner = self._train(inner, wanted, next(self.rates))
+        inner = self._train(self._levelled(inner, wanted), wanted, next(self.rates))
         outer = reading(inner, np.diag(1 / self.spread), -self.centre / self.spread)
         self.network = _giving(outer, gain, level)
         return self.network
+
+    def _levelled(self, network: Network, wanted: Floats) -> Network:
+        """With no mean error. All values rise together each round, which Adam would only chase."""
+        data, rows = self.data, slice(None, None, 1 + len(wanted) // 4000)
+        outputs = network.predict(self.inputs[data.pair_state[rows]])
+        outputs = outputs.reshape(len(outputs), data.actions, -1)
+        error = wanted[rows] - outputs[np.arange(len(outputs)), data.pair_action[rows]]
+        return _giving(network, 1, np.tile(np.average(error, 0, self.weight[rows]), data.actions))
 
     def _train(self, network: Network, wanted: Floats, rate: float) -> Network:
         data, (updates, _, decay) = self.data, self.effort
