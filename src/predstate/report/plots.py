@@ -9,12 +9,13 @@ from predstate.core.arrays import Floats
 from predstate.core.returns import Returns
 from predstate.errors import require
 from predstate.report.figures import BAD, FAINT, FONT, INK, OURS, THEIRS, new_axes, wrapped, write
-from predstate.report.words import number, tail_level
+from predstate.report.words import baseline_name, baseline_title, number, tail_level
 from predstate.training.result import Result
 
 MOST_CONTEXTS = 20
-_BINS = 36
+_BINS = 8, 36  # the fewest and the most
 _HIDDEN_TAIL = 0.001  # beyond this, returns are drawn in the outermost bar
+_DASHED = (0, (3, 2))
 _RIDGE = 0.68  # the height of a distribution, where rows are 1 apart
 
 
@@ -24,7 +25,7 @@ def plot_returns(result: Result) -> Figure:
     figure, axes = new_axes(unit, height=3.1, left=0.25)
     rows = (
         (1, "New policy", result.returns, OURS),
-        (0, "Logged behaviour", result.baseline_returns, THEIRS),
+        (0, baseline_title(result), result.baseline_returns, THEIRS),
     )
     low = min(returns.quantile(_HIDDEN_TAIL) for _, _, returns, _ in rows)
     high = max(returns.quantile(1 - _HIDDEN_TAIL) for _, _, returns, _ in rows)
@@ -37,7 +38,7 @@ def plot_returns(result: Result) -> Figure:
         for part, fill in ((mass, colour), (tail, BAD)):
             axes.stairs(base + scale * part, edges, baseline=base, fill=True, color=fill, lw=0)
         axes.axhline(base, color=THEIRS, lw=0.6)
-        axes.plot([returns.mean] * 2, [base, base + _RIDGE + 0.06], color=INK, lw=1, ls=(0, (3, 2)))
+        axes.plot([returns.mean] * 2, [base, base + _RIDGE + 0.06], color=INK, lw=1, ls=_DASHED)
         text = f"{name}: mean {number(returns.mean)}"
         across = axes.get_yaxis_transform()
         write(axes, 0, base + 0.86, text, color=colour, weight="bold", transform=across)
@@ -50,7 +51,8 @@ def _bars(returns: Returns, extent: float) -> tuple[Floats, Floats]:
     """Edges and masses, for an axis that spans `extent`."""
     values = returns.values.clip(returns.quantile(_HIDDEN_TAIL), returns.quantile(1 - _HIDDEN_TAIL))
     spread, thinnest = values[-1] - values[0], extent / 100
-    width = max(spread / _BINS, thinnest)
+    bins = np.clip(returns.weights.min() ** -0.5, *_BINS)  # the root of the number of samples
+    width = max(spread / bins, thinnest)
     gaps = np.diff(values)
     gaps = gaps[gaps > 1e-9 * extent]
     # Returns often lie on a lattice: bars that hold unequal numbers of its points would be jagged.
@@ -67,7 +69,7 @@ def plot_contexts(result: Result) -> Figure:
     require(result.by_context, "this result has no contexts: train with context=COLUMN")
     gains = {name: part["gain"] for name, part in list(result.by_context.items())[:MOST_CONTEXTS]}
     figure, axes = new_axes(
-        "Gain over the logged behaviour", height=0.8 + 0.36 * len(gains), left=1.5
+        f"Gain over {baseline_name(result)}", height=0.8 + 0.36 * len(gains), left=1.5
     )
     colours = [OURS if gain.low > 0 else THEIRS for gain in gains.values()]
     means, lows, highs = np.array([[gain.mean, gain.low, gain.high] for gain in gains.values()]).T
@@ -77,7 +79,7 @@ def plot_contexts(result: Result) -> Figure:
         write(
             axes, -0.03, row, wrapped(name, 18, 2), ha="right", transform=axes.get_yaxis_transform()
         )
-    axes.axvline(0, color=INK, lw=0.8, ls=(0, (3, 2)))
+    axes.axvline(0, color=INK, lw=0.8, ls=_DASHED)
     axes.set(ylim=(len(gains) - 0.4, -0.6), yticks=[])
     return figure
 
@@ -127,5 +129,6 @@ def plot_learning_curve(result: Result) -> Figure:
     axes.plot(
         episodes, values[:, 0], color=OURS, lw=1.6, marker="o" if len(episodes) < 25 else "", ms=4
     )
+    axes.axhline(result.value.mean, color=INK, lw=0.8, ls=_DASHED)
     axes.set_xlim(left=0)
     return figure

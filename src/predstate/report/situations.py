@@ -1,13 +1,11 @@
 """A bounded sample of the log, with what the policy would have done at each of its steps."""
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from predstate.core.arrays import Floats
 from predstate.core.episodes import Episodes
-from predstate.core.parallel import generator
 from predstate.pomdp.model import POMDP
 from predstate.training.result import Result
 
@@ -28,7 +26,7 @@ class Situations:
         models = (result.model, result.judge) if result.model is not None else ()
         model = next((m for m in models if isinstance(m, POMDP)), None)
         steps = min(_MOST_STEPS, _MOST_CELLS // (model.rank if model else 1))
-        log = _sample(result.log, steps, result.objective.horizon)
+        log = result.log.sample(steps).take(slice(None), result.objective.horizon)
         # The policy may have an action that the log does not: stop.
         stop = [action not in log.schema.actions for action in policy.schema.actions]
         log = log.recoded(replace(log.schema, actions=policy.schema.actions))
@@ -38,14 +36,6 @@ class Situations:
         return cls(log, advice, model, belief)
 
 
-def _sample(log: Episodes, steps: int, horizon: int | None) -> Episodes:
-    """Random episodes, from their starts, with about this many steps in all."""
-    longest = min(steps, horizon or steps)
-    count = math.ceil(steps / np.minimum(log.lengths, longest).mean())
-    chosen = generator(0, "report").choice(len(log), min(count, len(log)), replace=False)
-    return log.take(np.sort(chosen), longest)
-
-
 def state_name(model: POMDP, state: int) -> str:
     name = model.states[state]
-    return f"state {name}" if name.isdecimal() else name
+    return f"state {name}" if name.removeprefix("s").isdecimal() else name

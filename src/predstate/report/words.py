@@ -2,6 +2,7 @@
 
 import math
 
+from predstate.core.objective import LONG_RUN_WINDOW
 from predstate.core.returns import Interval
 from predstate.training.result import Result
 
@@ -17,8 +18,9 @@ def number(value: float, digits: int = 3) -> str:
 
 
 def _within(value: float, interval: Interval) -> str:
-    """With the decimals that show two digits of the interval's width."""
-    width = max(interval.high - interval.low, abs(interval.mean) / 1e3)
+    """With the decimals that show two digits of the interval's width, and of its mean."""
+    width, size = interval.high - interval.low, abs(interval.mean)
+    width = max(min(width, size), width / 10, size / 1e3)
     if interval.high == interval.low or not 1e-7 < width < 1e10:
         return number(value, 4)
     return f"{value:z,.{max(0, 1 - math.floor(math.log10(width)))}f}"
@@ -55,11 +57,20 @@ def tail_level(result: Result) -> float:
     return TAIL if result.objective.risk == 1 else result.objective.risk
 
 
+def baseline_name(result: Result) -> str:
+    """What the policy is compared with. A world has no logger, so random play stands in."""
+    return "random play" if getattr(result, "from_world", False) else "the logged behaviour"
+
+
+def baseline_title(result: Result) -> str:
+    return baseline_name(result).removeprefix("the ").capitalize()
+
+
 def verdict(result: Result) -> str:
     on_average = "" if result.objective.risk == 1 else " on average"
     if gain_shown(result):
-        return f"The new policy beats the logged behaviour{on_average}."
-    return f"No gain over the logged behaviour can be shown{on_average}."
+        return f"The new policy beats {baseline_name(result)}{on_average}."
+    return f"No gain over {baseline_name(result)} can be shown{on_average}."
 
 
 def objective_sentence(result: Result) -> str:
@@ -67,8 +78,11 @@ def objective_sentence(result: Result) -> str:
 
 
 def evidence_sentence(result: Result) -> str:
-    log = result.log
+    if result.settings.task.model == "exact":
+        return "The policy was found and judged in the world's own model."
+    log, whole = result.log, result.whole_steps or 0
     data = f"{counted(log.steps, 'step')} in {counted(len(log), 'episode')}"
+    data = counted(whole, "step") if whole > log.steps else data
     source = "measured on fresh episodes" if result.measured else "estimated from that data"
     return f"Learned from {data}. The policy's return is {source}."
 
@@ -76,10 +90,10 @@ def evidence_sentence(result: Result) -> str:
 def tail_sentence(result: Result) -> str:
     level = tail_level(result)
     ours, theirs = result.returns.cvar(level), result.baseline_returns.cvar(level)
-    runs = "long stretches" if result.objective.long_run else "episodes"
+    runs = f"{LONG_RUN_WINDOW:,}-step stretches" if result.objective.long_run else "episodes"
     return (
         f"The worst {100 * level:g}% of {runs} average {number(ours)}, "
-        f"against {number(theirs)} for the logged behaviour."
+        f"against {number(theirs)} for {baseline_name(result)}."
     )
 
 
@@ -90,7 +104,7 @@ def answer_text(result: Result) -> str:
         opening.append(result.advice)
     figures = {
         "Expected return": result.value,
-        "Logged behaviour": result.baseline,
+        baseline_title(result): result.baseline,
         "Gain": result.gain,
     }
     width = max(len(estimate(interval)) for interval in figures.values())
@@ -105,7 +119,7 @@ def answer_text(result: Result) -> str:
 
 def _context_lines(result: Result) -> list[str]:
     lines = [
-        f"  {context}: expected {estimate(part['value'])}, logged {estimate(part['baseline'])}, "
+        f"  {context}: expected {estimate(part['value'])} against {estimate(part['baseline'])}, "
         f"gain {estimate(part['gain'])} ({span(part['gain'])})"
         for context, part in result.by_context.items()
     ]

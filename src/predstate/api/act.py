@@ -1,0 +1,130 @@
+"""The next action for every open episode of a log."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from predstate.api.policies import stored_policy
+from predstate.api.sources import open_log
+from predstate.core.arrays import Bools, Ints, draw
+from predstate.core.episodes import Episodes
+from predstate.core.parallel import generator
+from predstate.core.payoff import repaid
+from predstate.core.rollout import Memory
+from predstate.core.schema import recode_rows
+from predstate.errors import require
+from predstate.io.logs import log_options
+from predstate.io.open_episodes import Open, read_open
+from predstate.io.rows.layout import ASK_OBSERVED
+from predstate.io.tables.table import name_key
+from predstate.policies.policy import Policy
+from predstate.pomdp.model import POMDP
+
+_STEPS_AT_ONCE = 200_000
+
+
+def act(policy: Policy | str | Path, log: Any, *, seed: int = 0, **options: Any) -> pl.DataFrame:
+    """A row for each episode that has not ended: `episode`, `steps`, `action`, `probability`.
+
+    `policy` may be a file or a run's folder. The options are those of `read_log`.
+    """
+    policy = policy if isinstance(policy, Policy) else stored_policy(policy)
+    found = _read(policy, log, options)
+    names, steps, running = _episodes(policy, found)
+    memory = tuple(map(np.concatenate, zip(*_memories(policy, found, running), strict=True)))
+    chances = np.empty((0, len(policy.schema.actions)))
+    if running.any():
+        chances = policy.probabilities(memory, _allowed(policy, found, names, running))
+    choice = draw(chances, generator(seed, "act"))
+    return pl.DataFrame(
+        {
+            "episode": pl.Series(names[running].tolist(), dtype=pl.String),
+            "steps": steps[running],
+            "action": pl.Series(policy.schema.actions).gather(choice),
+            "probability": chances[np.arange(len(choice)), choice],
+        }
+    )
+
+
+def _read(policy: Policy, source: Any, options: dict[str, Any]) -> Open:
+    if isinstance(source, Episodes):
+        log = open_log(source, log_options(**options))
+        found = Open(log, log.schema, None, log.first[:0], log.context[:0], None, log.unused)
+    else:
+        found = read_open(source, **options)
+        if spare := _spare_columns(policy, found):
+            found = read_open(source, **(spare | {k: v for k, v in options.items() if v}))
+        _check_layout(policy, found, options)
+    needed = [column.name for column in policy.schema.contexts]
+    require(
+        found.schema.contexts or not needed,
+        f"the policy depends on the context {needed}, which this log lacks. Add the column, "
+        "or name it with --context",
+    )
+    return found
+
+
+def _spare_columns(policy: Policy, found: Open) -> dict[str, list[str]]:
+    """The options that take up the policy's own columns, where the log left them unused."""
+    unused = set(map(name_key, found.unused))
+    roles = {"observation": policy.schema.observations, "context": policy.schema.contexts}
+    names = {role: [column.name for column in columns] for role, columns in roles.items()}
+    return {role: own for role, own in names.items() if unused & set(map(name_key, own))}
+
+
+def _check_layout(policy: Policy, found: Open, options: dict[str, Any]) -> None:
+    """A few open episodes are too short to show that they are a step off, but the policy knows."""
+    model = policy.model
+    if found.log is not None and isinstance(model, POMDP) and not options.get("observed"):
+        expects_first = not np.isnan(model.encoder.raw_first(model.firsts)[0]).all(1).any()
+        require(
+            not (expects_first and np.isnan(found.log.first).all()),
+            "the policy learned from episodes that begin with an observation, and none of these "
+            f"does. {ASK_OBSERVED}",
+        )
+
+
+def _episodes(policy: Policy, found: Open) -> tuple[Any, Ints, Bools]:
+    """Each episode's name, its length and whether it goes on: those with steps come first."""
+    log, new = found.log, len(found.first)
+    steps, ended, names = np.zeros(new, int), np.zeros(new, bool), found.names
+    if log is not None:
+        last = log.offsets[1:] - 1
+        over, payoff = log.ended[last], policy.encoder.payoff
+        if payoff is not None and payoff.stop is not None:
+            over |= policy.schema.action_codes(log.schema.actions)[log.action[last]] == payoff.moves
+        steps, ended = np.append(log.lengths, steps), np.append(over, ended)
+        names = np.append(log.names, names) if new and names is not None else log.names
+    named = names is not None and len(names) == len(steps)
+    return (names if named else np.arange(len(steps)).astype(str)), steps, ~ended
+
+
+def _memories(policy: Policy, found: Open, running: Bools) -> Iterator[Memory]:
+    if (log := found.log) is not None:
+        episodes = np.flatnonzero(running[: len(log)])
+        part = log.lengths[episodes].cumsum() // _STEPS_AT_ONCE
+        for number in np.unique(part):
+            yield policy.replay(repaid(policy.encoder, log.take(episodes[part == number])))[1]
+    if len(found.first):
+        theirs, ours = found.schema, policy.schema
+        first = recode_rows(found.first, theirs.observations, ours.observations)
+        yield policy.start(first, recode_rows(found.context, theirs.contexts, ours.contexts))
+
+
+def _allowed(policy: Policy, found: Open, names: Any, running: Bools) -> Bools | None:
+    if found.allowed is None:
+        return None
+    listed, source = found.allowed[running], found.schema.action_codes(policy.schema.actions)
+    allowed = listed[:, source] & (source >= 0) | ~listed.any(1, keepdims=True)
+    if (payoff := policy.encoder.payoff) is not None:
+        allowed[:, payoff.moves :] = True  # stopping is always on offer
+    stuck = ~allowed.any(1)
+    require(
+        not stuck.any(),
+        f"the episode {str(names[running][stuck.argmax()])!r} allows none of the policy's actions, "
+        f"{list(policy.schema.actions)}. Correct its last row",
+    )
+    return allowed
