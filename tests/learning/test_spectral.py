@@ -155,6 +155,17 @@ def test_first_observations_and_endings_are_modelled():
     assert learn_spectral(log, "tpsr").score(log) > -0.03
 
 
+def test_endings_count_when_the_last_observation_was_never_logged():
+    seen = np.tile([0, 1, 2, np.nan], (500, 1))
+    log = replace(
+        plain_log(seen, terminated=np.ones(500, bool)), reward=np.isnan(seen).ravel() * 5.0
+    )
+    model = learn_spectral(log, "tpsr")
+    state = model.follow(log.take([0]), keep=True).before
+    assert np.allclose(model.expected_rewards(state)[:, 0], [0, 0, 0, 5], atol=0.2)
+    assert model.score(log) > -0.05
+
+
 def test_a_cut_off_does_not_inflate_the_chance_of_ending():
     lengths = np.random.default_rng(0).geometric(0.1, 5000)
     log = plain_log(np.zeros((5000, 6)))

@@ -21,9 +21,9 @@ from predstate.learning.spectral import learn_spectral
 from predstate.options.settings import Settings
 from predstate.policies.policy import Policy
 from predstate.policies.simple import random_policy
+from predstate.training.agents import find_policy
 from predstate.training.job import Job
 from predstate.training.online import train_online
-from predstate.training.agents import find_policy
 
 Options = dict[str, Any]
 Lines = dict[str, Options]

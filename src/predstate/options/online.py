@@ -1,6 +1,7 @@
 """Settings of online training."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 
 from predstate.errors import require
@@ -29,7 +30,7 @@ class OnlineOptions:
         for name in ("epochs", "initial_episodes", "epoch_episodes", "evaluation", "fixed_after"):
             value = getattr(self, name)
             require(
-                value is None or (value >= 1 and value == int(value)),
+                value is None or (isinstance(value, Integral) and int(value) >= 1),
                 f"--{name.replace('_', '-')} {value}: give a whole number, 1 or more",
             )
 

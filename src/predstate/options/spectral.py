@@ -1,6 +1,7 @@
 """Settings of TPSR and CPSR."""
 
 from dataclasses import dataclass
+from numbers import Integral
 
 from predstate.errors import require
 
@@ -33,7 +34,7 @@ class SpectralOptions:
         for name, most in limits.items():
             value = getattr(self, name)
             require(
-                value is None or value in range(1, most + 1),
+                value is None or (isinstance(value, Integral) and 1 <= int(value) <= most),
                 f"--{name.replace('_', '-')} {value}: give a whole number from 1 to {most:,}",
             )
         for name, choices in _CHOICES.items():

@@ -63,13 +63,6 @@ def singular_basis(hankel: Hankel, width: int, ridge_steps: float = _RIDGE_STEPS
     )
 
 
-def _oriented(basis: Basis, operators: Keyed) -> Basis:
-    """With the SVD's arbitrary signs set by the states' skew, so that rebuilt models look alike."""
-    after = operators.sums[:, :, 0] @ basis.tests
-    sign = np.where((after**3 / after[:, :1] ** 2).sum(0) < 0, -1, 1)
-    return Basis(basis.tests * sign, basis.histories * sign, basis.singular_values)
-
-
 def _operators(joint: Floats, counts: Floats, singular_values: Floats) -> Floats:
     """Eq. 3.22, 3.29: `joint` (events, rank, rank) times the inverse of a diagonal P(T, H).
 
@@ -109,7 +102,7 @@ def solve(
     hankel: Hankel, sums: EventSums, rank: int, encoder: Encoder, see_rewards: bool, fixed: bool
 ) -> LinearPSR:
     """The model of at most this rank, from sums in one basis. Its state's first entry is 1."""
-    basis = _oriented(singular_basis(hankel, rank, ridge_steps=0), sums.operators)
+    basis = singular_basis(hankel, rank, ridge_steps=0)
     steps, values, actions = hankel.test_history[0, 0], basis.singular_values, encoder.n_actions
     codes = encoder.n_rewards if see_rewards else 1
     events = key_event(sums.operators.keys, actions, encoder.n_observations, codes)

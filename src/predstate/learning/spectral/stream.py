@@ -37,13 +37,16 @@ def stream_of(
     coded, episode, time = encoder.encode(log), owners(log.offsets), log.time
     steps, codes = coded.steps, encoder.n_rewards if see_rewards else 1
     paid = steps.reward_code.clip(0, codes - 1)
-    columns = np.column_stack([steps.action, log.ended, steps.observation, paid])
+    left = log.lengths[episode] - 1 - time
+    # Many logs lack each episode's last observation. Its reward and its ending must still count.
+    commonest = np.bincount(steps.observation.clip(0)).argmax()
+    seen = np.where((steps.observation < 0) & (left == 0), commonest, steps.observation)
+    columns = np.column_stack([steps.action, log.ended, seen, paid])
     event = event_key(columns, encoder.n_actions, encoder.n_observations, codes)
     first, chance = coded.first.code[episode], log.probability
     if chance is None:
         chance = _logger_chances(steps.action, encoder.n_actions, event, first, time)
     ratio = 1 / (encoder.n_actions * chance.clip(_LEAST_PROBABILITY))
-    left = log.lengths[episode] - 1 - time
     weight = _precision(ratio) if weights is None else weights[episode]
     reward = np.nan_to_num(steps.reward)
     return Stream(event, first, time, left, coded.terminated[episode], ratio, reward, weight)
