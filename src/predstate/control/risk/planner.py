@@ -90,13 +90,15 @@ def _plan_levels(
     for done, work in enumerate(_WORK if tails else ()):
         report("Planning for the tail", done / len(_WORK))
         rng = generator(seed, "tail", done)
-        rule = _tail_vectors(model, outcomes, objective, tails, guides, work, rng)
+        rule, complete = _tail_vectors(model, outcomes, objective, tails, guides, work, rng)
         found = [_policy(model, rule, usual, replace(objective, risk=level)) for level in tails]
         guides = [best_mean.policy, *found]
         for level, policy in zip(tails, found, strict=True):
-            rival = measured(policy)
-            if not _clearly_worse(rival.returns, best[level].returns, level, episodes):
-                best[level] = rival
+            new, old = measured(policy), best[level]
+            # Where the planner left no belief out, it knows better than a noisy simulation.
+            slack = 2 * _sampling_error(new, old, level, episodes) if complete else 0.0
+            if new.returns.cvar(level) >= old.returns.cvar(level) - slack:
+                best[level] = new
     report("Planning for the tail", 1.0)
     return [
         found._replace(policy=replace(found.policy, objective=replace(objective, risk=level)))
@@ -104,12 +106,12 @@ def _plan_levels(
     ]
 
 
-def _clearly_worse(new: Returns, old: Returns, level: float, episodes: int) -> bool:
-    """Within sampling error the planner's own judgement stands: it is exact on small problems."""
+def _sampling_error(new: _Planned, old: _Planned, level: float, episodes: int) -> float:
+    """The standard error of the difference between two simulated CVaRs."""
     spreads = [
-        Returns(np.minimum(z.values - z.quantile(level), 0), z.weights).std for z in (new, old)
+        Returns(np.minimum(z.values - z.quantile(level), 0), z.weights).std for _, z in (new, old)
     ]
-    return old.cvar(level) - new.cvar(level) > 2 * math.hypot(*spreads) / level / episodes**0.5
+    return math.hypot(*spreads) / level / episodes**0.5
 
 
 def _tail_vectors(
@@ -120,8 +122,8 @@ def _tail_vectors(
     guides: Sequence[Policy],
     work: float,
     rng: np.random.Generator,
-) -> TailVectors:
-    """One backward pass, over the beliefs and shortfalls that the guides reach."""
+) -> tuple[TailVectors, bool]:
+    """One backward pass over the beliefs that the guides reach, and whether it held them all."""
     steps, discount = objective.steps, _discount(objective)
     episodes = min(2000, episodes_for(objective, 100_000 // len(guides)))
 
@@ -136,7 +138,8 @@ def _tail_vectors(
     beliefs = model.follow(log, keep=True).before
     sizes = partial(_sizes, outcomes, model.rank, steps, work)
     points = belief_points(beliefs, log.time, weight, steps, 2 * sizes(_SIZES[0][0])[0])
-    most, cells = sizes(max(map(len, points)))
+    widest = max(map(len, points))
+    most, cells = sizes(widest)
     grids = shortfall_grids(outcomes.reward, spans, discount, cells)
 
     later = np.array([-1.0, 0.0, 1.0])
@@ -149,7 +152,8 @@ def _tail_vectors(
         stages.append((grid, following, action))
         later = grid
     # With no horizon the last steps are short-sighted only because the sum was cut off.
-    return _as_rule(stages[::-1][: objective.horizon or (steps + 1) // 2], model, objective)
+    kept = stages[::-1][: objective.horizon or (steps + 1) // 2]
+    return _as_rule(kept, model, objective), most == widest
 
 
 def _sizes(outcomes: Outcomes, rank: int, steps: int, work: float, beliefs: int) -> tuple[int, int]:
