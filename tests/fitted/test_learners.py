@@ -103,6 +103,12 @@ def test_untried_actions_are_not_gambled_on(fit, log_of, regressor):
     assert policy.agent(observation="x").act(allowed=["c"]) == "c"
 
 
+def test_a_rare_label_is_not_taken_for_a_common_one(fit, log_of):
+    common = [("x", [("a", "x", 0)]), ("y", [("a", "z", 0)])] * 200
+    policy = fit(log_of([*common, ("z", [("a", "z", -1)])]), Objective(5))
+    assert values(policy, "y")[0] == pytest.approx(-4, abs=0.01)
+
+
 def test_one_lucky_try_does_not_outweigh_many(fit, log_of):
     steady = [("x", [("a", "x", 1)])] * 200
     noisy = [("y", [(a, "y", r)]) for a in "ab" for r in (-10, 10)] * 50

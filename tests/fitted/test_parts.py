@@ -77,7 +77,7 @@ def test_distinct_rows_are_numpys(rng):
 
 
 def test_cells_are_nearest_and_large_enough(rng):
-    states = rng.standard_cauchy((2000, 2)).clip(-30, 30).astype(np.float32)
+    states = rng.normal(size=(2000, 2)).astype(np.float32)
     centres, cell = find_cells(states, np.ones(2000), 100, 15, rng)
     assert 10 < len(centres) <= 100
     assert np.bincount(cell).min() >= 15

@@ -29,7 +29,7 @@ from predstate.training.large import EPOCH_STEPS, is_large, recent
 
 _REGRESSORS = ("auto", "cells", "linear", "trees", "network")
 _EXPERIENCES = ("log", "sampled", "expected")
-_LIMITS = {"rounds": (1, 100_000), "atoms": (2, 1000), "cells": (1, 10_000)}
+_LIMITS = {"rounds": (1, 100_000), "atoms": (2, 1000), "cells": (1, 5000)}
 _REPLAYED_STEPS = 3 * EPOCH_STEPS
 _SAMPLED_STEPS = 400_000  # in each pass through the model
 _LONGEST_SAMPLE = 200

@@ -34,7 +34,7 @@ def weighted_means(group: Ints, weight: Floats, rows: Floats, groups: int) -> Fl
 def find_cells(
     states: Floats, visits: Floats, most: int, fewest_visits: float, rng: np.random.Generator
 ) -> tuple[Floats, Ints]:
-    """At most `most` centres, each with enough visits to learn from, and each state's cell."""
+    """At most `most` centres, and each state's cell. One with few visits joins a near neighbour."""
     candidates = np.flatnonzero(visits)
     weight = visits[candidates]
     if len(candidates) > _MOST_CANDIDATES:
@@ -44,9 +44,13 @@ def find_cells(
     centres = _spread_out(states[candidates], np.sqrt(weight), most, rng)
     cell = nearest(states, centres)
     kept = np.ones(len(centres), bool)
-    while kept.sum() > 1:
+    # A rare label is as far from one label as from another: joining any would invent a way there.
+    squares = np.einsum("cf,cf->c", centres, centres)
+    near = squares[:, None] + squares - 2 * centres @ centres.T < 1.5 * centres.var(0).sum()
+    np.fill_diagonal(near, False)
+    while True:
         size = np.bincount(cell, visits, len(centres))
-        small = np.flatnonzero(kept & (size < fewest_visits))
+        small = np.flatnonzero(kept & (size < fewest_visits) & near[:, kept].any(1))
         if not len(small):
             break
         # Only the smallest go at once: the others may grow enough on their states.

@@ -64,6 +64,9 @@ class QuantileTarget:
         masses = _projected(centred, *ahead, data.pair_cell[data.pair], data.visits.size, atoms)
         quantiles = pinball_minimisers(atoms, masses, self.count)
         shape = quantiles - quantiles.mean(1, keepdims=True)
+        # Rounding a rare loss's chance up to one quantile's would compound from round to round.
+        variance = (masses * (atoms - (masses @ atoms)[:, None]) ** 2).sum(1)
+        shape *= np.sqrt(variance / np.maximum(shape.var(1), variance).clip(1e-300))[:, None]
         return Quantiles(), backup.mean[:, None] + shape[data.pair_cell]
 
 

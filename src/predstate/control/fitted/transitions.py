@@ -51,7 +51,9 @@ class Transitions:
 
     @cached_property
     def coverage(self) -> Coverage:
-        return Coverage(self.centres, self.visits > 0)
+        """A cell too thin to have tried every action may use any that was tried elsewhere."""
+        thin = self.visits.sum(1, keepdims=True) < _fewest_visits(self.weight, self.actions)
+        return Coverage(self.centres, np.where(thin, self.visits.any(0), self.visits > 0))
 
     def pair_means(self, values: Floats) -> Floats:
         """(P,), from a value for each step."""
@@ -76,10 +78,14 @@ class Transitions:
         return replace(self, reward=reward, discount=discount, successor=successor)
 
 
+def _fewest_visits(weight: Floats, actions: int) -> float:
+    return min(_VISITS_FOR_EACH_ACTION * actions, weight.sum() ** 0.5 / 4)
+
+
 def _cells(
     states: Floats, source: Ints, weight: Floats, actions: int, most: int, rng: np.random.Generator
 ) -> tuple[Floats, Ints]:
-    fewest = min(_VISITS_FOR_EACH_ACTION * actions, weight.sum() ** 0.5 / 4)
+    fewest = _fewest_visits(weight, actions)
     return find_cells(states, np.bincount(source, weight, len(states)), most, fewest, rng)
 
 
