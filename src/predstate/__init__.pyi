@@ -21,7 +21,10 @@ from .io.log_writer import write_log as write_log
 from .io.logs import read_log as read_log
 from .io.store import load as load
 from .io.store import save as save
+from .learning.spectral import Spectral as Spectral
+from .options.spectral import SpectralOptions as SpectralOptions
 from .policies.policy import Policy as Policy
+from .policies.values import with_risk as with_risk
 from .pomdp.exact import exact_psr as exact_psr
 from .pomdp.model import POMDP as POMDP
 from .pomdp.read import read_pomdp as read_pomdp

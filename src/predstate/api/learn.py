@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from predstate.api.sources import open_parts
+from predstate.core.episodes import Episodes
 from predstate.core.objective import Objective
 from predstate.core.parallel import start_workers
 from predstate.errors import InputError, require
@@ -15,20 +16,23 @@ from predstate.training.job import Job
 from predstate.training.models import MODELS
 
 
+def _suggested(log: Episodes) -> Objective | None:
+    try:
+        return log_objective(log)
+    except InputError:  # only planning needs to know how the episodes ended
+        return None
+
+
 def learn(log: Any, method: str = "auto", **options: Any) -> PSR:
     """A model of a log. It takes the options for reading logs and for spectral models."""
     known = [name for name in MODELS if name not in ("exact", "none")]
     require(method in known, f"--model {method}: choose one of {', '.join(known)}")
     settings = Settings().updated(model=method, **options)
     require(settings.task.seed >= 0, f"--seed {settings.task.seed}: give 0 or more")
-    episodes, parts, _ = open_parts(log, settings.log)
-    try:
-        objective = log_objective(episodes)
-    except InputError:  # only planning needs to know how the episodes ended
-        objective = None
-    with start_workers(settings.task.jobs, settings.task.scheduler) as workers:
-        job = Job(
-            episodes, objective or Objective(), resolved(settings, episodes), workers, parts=parts
-        )
+    with (
+        open_parts(log, settings.log) as (episodes, parts, _),
+        start_workers(settings.task.jobs, settings.task.scheduler) as workers,
+    ):
+        job = Job(episodes, Objective(), resolved(settings, episodes), workers, parts=parts)
         model: Any = job.model
-    return replace(model, objective=objective)
+    return replace(model, objective=_suggested(episodes))

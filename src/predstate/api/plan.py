@@ -13,6 +13,7 @@ from predstate.pomdp.model import POMDP
 from predstate.psr.interface import PSR
 from predstate.training.objective import objective_for
 from predstate.training.planned import plan_for
+from predstate.trust.pessimism import wary
 
 
 def plan(model: PSR | str | Path, **options: Any) -> Policy:
@@ -29,6 +30,8 @@ def plan(model: PSR | str | Path, **options: Any) -> Policy:
             "planning needs valid probabilities, which a spectral model lacks. Learn with "
             'method="refined", or train with a fitted agent'
         )
+    if found.visits is not None:
+        found = wary(found, found.visits)
     found = reward_model(found, settings.rewards)
     require(
         found.encoder.rewards is not None,

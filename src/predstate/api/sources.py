@@ -1,14 +1,16 @@
 """What users may pass as a world or a log."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from predstate.core.episodes import Episodes
 from predstate.core.rollout import Environment
 from predstate.domains.registry import WORLDS
 from predstate.errors import InputError
 from predstate.io.store import load
-from predstate.learning.search import Parts
+from predstate.learning.whole import Parts
 from predstate.options.log import LogOptions
 from predstate.options.settings import changed
 from predstate.pomdp.read import read_pomdp
@@ -70,7 +72,21 @@ def open_log(source: Any, options: LogOptions) -> Episodes:
     return read_log(source, **changed(options))
 
 
-def open_parts(source: Any, options: LogOptions) -> tuple[Episodes, Parts, int]:
-    """The log or, if it is too large to hold, a sample of it and its parts. Then all its steps."""
-    log = open_log(source, options)
-    return log, (), log.steps
+class OpenLog(NamedTuple):
+    log: Episodes  # all of it or, if it is too large to hold, its first part: a fair sample
+    parts: Parts
+    steps: int
+
+
+@contextmanager
+def open_parts(source: Any, options: LogOptions) -> Iterator[OpenLog]:
+    from predstate.io.logs import in_name_order
+    from predstate.io.stream import stream_log
+
+    is_file = isinstance(source, str | Path) and Path(source).exists()
+    streamed = stream_log(source, options) if is_file else None
+    if streamed is None:
+        log = in_name_order(open_log(source, options))
+        yield OpenLog(log, (), log.steps)
+    else:  # its parts' files last as long as it does
+        yield OpenLog(streamed.sample, streamed.parts, streamed.steps)

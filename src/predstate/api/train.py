@@ -25,8 +25,8 @@ def train(source: Any, out: str | Path | None = None, **options: Any) -> Run:
                 settings = settings.updated(checkpoint=own_checkpoint)
             result = train_on_world(world, settings, workers, saving)
         else:
-            log, parts, steps = open_parts(source, settings.log)
-            result = train_on_log(log, settings, workers, parts, saving)
+            with open_parts(source, settings.log) as (log, parts, steps):
+                result = train_on_log(log, settings, workers, parts, saving)
             result.whole_steps = steps
         result.settings = Settings().updated(**options)
         run = Run(**vars(result), source=str(source) if isinstance(source, str | Path) else None)

@@ -1,8 +1,9 @@
 """One ordered map for threads and for Dask, so that results never depend on either."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
@@ -24,14 +25,33 @@ class Workers:
     executor: Executor | None = None
 
     def map(self, function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
-        return list((self.executor.map if self.executor else map)(function, items))
+        return list(self.stream(function, items, ahead=1 << 20))
+
+    def stream(
+        self, function: Callable[[Item], Value], items: Iterable[Item], ahead: int | None = None
+    ) -> Iterator[Value]:
+        """Results in order, with only a few held at once."""
+        if self.executor is None:
+            yield from map(function, items)
+            return
+        running: deque[Future[Value]] = deque()
+        try:
+            for item in items:
+                running.append(self.executor.submit(function, item))
+                if len(running) > (ahead or 2 * self.jobs):
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            for future in running:
+                future.cancel()
 
 
 SERIAL = Workers()
 
 
 @contextmanager
-def _cluster(address: str) -> Iterator[Executor]:
+def _cluster(address: str) -> Iterator[Workers]:
     try:
         from distributed import Client
     except ImportError:
@@ -44,20 +64,23 @@ def _cluster(address: str) -> Iterator[Executor]:
         raise InputError(f"--scheduler {address}: {error}. Check the address") from error
     with client:
         # Dask reruns the tasks of a worker that dies.
-        yield client.get_executor(pure=False)
+        yield Workers(max(1, sum(client.nthreads().values())), client.get_executor(pure=False))
+
+
+@contextmanager
+def _threads(jobs: int | None) -> Iterator[Workers]:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    jobs = jobs or cores or 1
+    with ThreadPoolExecutor(jobs) as executor:
+        yield Workers(jobs, executor if jobs > 1 else None)
 
 
 @contextmanager
 def start_workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[Workers]:
     require(jobs is None or jobs >= 1, f"--jobs {jobs}: give 1 or more")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    jobs = jobs or cores or 1
     # BLAS's own threads would fight ours, and change the order of its sums.
-    with (
-        threadpool_limits(1),
-        _cluster(scheduler) if scheduler else ThreadPoolExecutor(jobs) as pool,
-    ):
-        yield Workers(jobs, pool if jobs > 1 or scheduler else None)
+    with threadpool_limits(1), _cluster(scheduler) if scheduler else _threads(jobs) as workers:
+        yield workers
 
 
 def generator(seed: int, *purpose: int | str) -> np.random.Generator:

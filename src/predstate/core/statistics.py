@@ -22,4 +22,4 @@ Counted = TypeVar("Counted", bound=Statistics)
 
 def total(count: Callable[[Item], Counted], chunks: Iterable[Item], workers: Workers) -> Counted:
     """Count each chunk and add them up in order, wherever the workers are."""
-    return reduce(operator.add, workers.map(count, chunks))
+    return reduce(operator.add, workers.stream(count, chunks))

@@ -3,21 +3,37 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from predstate.core.arrays import Floats
+from predstate.core.arrays import Bools, Floats
 from predstate.core.statistics import Statistics
 from predstate.learning.data import Layout
 
 PENALTY = 2.5  # nats for each parameter in use; 1.5 overfits small logs
 
 
+class Ties(NamedTuple):
+    moves: Bools  # for each move: where it leads does not depend on the state left
+    shown: Bools  # for each action: what it shows does not depend on the state reached
+
+
+def _independent(tables: Floats) -> Floats:
+    """Each table with the same margins, and no dependence between its rows and columns."""
+    rows, columns = tables.sum(2, keepdims=True), tables.sum(1, keepdims=True)
+    return rows / (rows.sum(1, keepdims=True) + 1e-300) * columns
+
+
+def _in_use(tables: Floats) -> Floats:
+    return np.minimum(tables, 1).sum((1, 2))
+
+
 @dataclass(frozen=True, eq=False)
 class Counts(Statistics):
     start: Floats  # (1, firsts, states)
     move: Floats  # (moves, states, states)
-    emit: Floats  # (actions * observations, states, 1)
+    emit: Floats  # (actions, observations, states)
     log_likelihood: float = -np.inf  # of the model that they were expected under
 
     @property
@@ -30,12 +46,29 @@ class Counts(Statistics):
 
     @cached_property
     def occupancy(self) -> Floats:
-        return self.emit.sum((0, 2)) + self.start.sum((0, 1))
+        return self.emit.sum((0, 1)) + self.start.sum((0, 1))
 
     @cached_property
     def parameters(self) -> float:
         """An entry is in use once it explains a step. A sparse model pays only for those."""
-        return sum(float(np.minimum(table, 1).sum()) for table in self.tables)
+        used = _in_use(self.start).sum()
+        for table, tied in zip((self.move, self.emit), self.ties, strict=True):
+            margins = _in_use(table.sum(1, keepdims=True)) + _in_use(table.sum(2, keepdims=True))
+            used += np.where(tied, (margins - 1).clip(0), _in_use(table)).sum()
+        # With few steps to each entry a model can learn the log by heart, so they cost more.
+        return float(used * (1 + 8 * used / (self.move.sum() + 100)))
+
+    @cached_property
+    def ties(self) -> Ties:
+        """Read off the counts themselves, so merging keeps a tie and jittering frees it."""
+        gaps = (np.abs(t - _independent(t)).sum((1, 2)) for t in (self.move, self.emit))
+        return Ties(*(gap < 1e-4 for gap in gaps))
+
+    def tied(self, ties: Ties) -> "Counts":
+        move, emit = self.move.copy(), self.emit.copy()
+        move[ties.moves] = _independent(move[ties.moves])
+        emit[ties.shown] = _independent(emit[ties.shown])
+        return Counts(self.start, move, emit, self.log_likelihood)
 
     def merit(self, penalty: float = PENALTY) -> float:
         return self.log_likelihood - penalty * self.parameters
@@ -47,7 +80,7 @@ class Counts(Statistics):
 
     def mapped(self, share: Floats) -> "Counts":
         """New states, where `share[old, new]` of each old state's counts go to each."""
-        return Counts(self.start @ share, share.T @ self.move @ share, share.T @ self.emit)
+        return Counts(self.start @ share, share.T @ self.move @ share, self.emit @ share)
 
     def visits(self, layout: Layout) -> Floats:
         """(actions, states): how often each action was taken in each state."""
@@ -58,5 +91,4 @@ class Counts(Statistics):
     def probabilities(self, layout: Layout) -> tuple[Floats, Floats]:
         """P(move, next | state, action) and P(observation | next, action); 0 where never seen."""
         move = self.move / (self.visits(layout)[layout.parts[0], :, None] + 1e-300)
-        emit = self.emit.reshape(-1, layout.shown, self.size)
-        return move, emit / (emit.sum(1, keepdims=True) + 1e-300)
+        return move, self.emit / (self.emit.sum(1, keepdims=True) + 1e-300)

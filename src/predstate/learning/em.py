@@ -25,10 +25,11 @@ def count(
     A count c weighs c^2 / (c + shrink) in the model, which starves entries that explain little.
     """
     start, move = np.zeros(model.start.shape), np.zeros(model.move.shape)
-    emit = np.zeros((len(model.emit) + 1, model.size, 1))
+    shown = model.emit.reshape(-1, model.size, 1)
+    emit = np.zeros((len(shown) + 1, model.size, 1))
     each, layout = np.empty(len(data.used)), data.layout
     believed = forward_backward(
-        *map(np.ascontiguousarray, model.tables),
+        *map(np.ascontiguousarray, (model.start, model.move, shown)),
         layout.parts[0],
         layout.emit_action,
         float(shrink),
@@ -37,7 +38,9 @@ def count(
     )
     nanoseconds = data.steps * (40 + 4 * model.size) + believed * (4 + 0.3 * model.size)
     data.meter.work += 1e-9 * (nanoseconds + 25 * move.size + 1e5)
-    return Counts(start, move, emit[:-1], float(each @ data.weights)), each
+    return Counts(
+        start, move, emit[:-1].reshape(model.emit.shape), float(each @ data.weights)
+    ), each
 
 
 def _count_chunk(model: Counts, shrink: float, data: Data) -> Counts:
@@ -52,17 +55,16 @@ def expect(model: Counts, data: Data, shrink: float = 0, workers: Workers = SERI
 
 def anneal(model: Counts, data: Data, batches: int, rng: np.random.Generator) -> Counts:
     """EM on small batches: it leaves a plateau in a few passes, where whole ones need hundreds."""
+    ties = model.ties
     chunks = data.shuffled(rng).split(max(1, data.steps // _BATCH_STEPS))
     scale = data.steps / model.move.sum()
     model = model.each(lambda table: table * scale / len(chunks))
     # A trace of the start stays, or events missing from a few batches would lose their states.
-    anchor = model.each(lambda table: 0.002 * table + 1e-3 / table.shape[1] / table.shape[2])
+    anchor = model.each(lambda table: 0.002 * table + 1e-3 / table[0].size)
     for batch in range(batches):
-        keep = 0.3 if batch < 0.85 * batches else 0.85
-        fresh = count(model, 0, chunks[batch % len(chunks)])[0]
-        model = model.each(
-            lambda old, new, trace, k=keep: k * old + (1 - k) * (new + trace), fresh, anchor
-        )
+        fresh = count(model, 0, chunks[batch % len(chunks)])[0] + anchor
+        model = model.each(partial(_blend, 0.3 if batch < 0.85 * batches else 0.85), fresh)
+        model = model.tied(ties) if ties.moves.any() else model
     return model.each(lambda table: table * len(chunks))
 
 
@@ -76,16 +78,19 @@ def converge(
 ) -> Counts:
     """EM with Nesterov's momentum on the logarithms, until a pass gains under `tolerance` nats.
 
-    The `prior` counts are added to the log's on every pass, and to the result.
+    The `prior` counts are added to the log's on every pass, and to the result. Ties hold.
     """
 
-    def step(guess: Counts) -> Counts:
-        if prior is None:
-            return expect(guess, data, shrink)
-        held = (prior.move * np.log(guess.probabilities(data.layout)[0] + 1e-10)).sum()
-        return expect(guess, data, shrink) + replace(prior, log_likelihood=held)
+    ties = model.ties
 
-    previous, current, streak = model, step(model), 0
+    def step(guess: Counts) -> Counts:
+        counts = expect(guess, data, shrink).tied(ties)
+        if prior is None:
+            return counts
+        held = (prior.move * np.log(guess.probabilities(data.layout)[0] + 1e-10)).sum()
+        return counts + replace(prior, log_likelihood=held)
+
+    previous, current, streak = model, step(model if prior is None else model + prior), 0
     for _ in range(passes - 1):
         momentum = streak / (streak + 2)
         ahead = current.each(partial(_extrapolate, momentum), previous) if streak else current
@@ -98,6 +103,10 @@ def converge(
         if gain < (tolerance if streak > 3 else 0):
             break
     return current
+
+
+def _blend(keep: float, old: Floats, new: Floats) -> Floats:
+    return keep * old + (1 - keep) * new
 
 
 def _extrapolate(momentum: float, now: Floats, before: Floats) -> Floats:

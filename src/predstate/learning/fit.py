@@ -21,6 +21,7 @@ class Fit:
     counts: Counts
     data: Data  # the log, or a sample of a large one
     rest: Counts | None = None  # the part of the counts that came from outside the sample
+    credit: float = 1.0  # how seriously to take it beside the preferred fit
 
     @cached_property
     def visits(self) -> Floats:
@@ -98,12 +99,13 @@ class Fit:
             emit,
             surprise=self._surprise,
             noise=self._rewards[1],
+            visits=self.visits,
         )
 
     @cached_property
     def _emissions(self) -> Floats:
         """(actions, observations, states). Where an action never led, the state's usual ones."""
-        emit = self.counts.emit.reshape(-1, self.data.layout.shown, self.counts.size)
+        emit = self.counts.emit
         emit = np.where(emit.sum(1, keepdims=True) > 10 * _DUST, emit, emit.sum(0) + 1e-12)
         return emit * (emit > np.minimum(_DUST, 1e-3 * emit.max(1, keepdims=True)))
 
@@ -117,7 +119,7 @@ class Fit:
         if layout.joint or layout.encoder.n_firsts > layout.shown + 1 or not firsts.any():
             return firsts, weights, starts
         # An observation that never came first still says where an episode is.
-        emit = self.counts.emit.reshape(-1, layout.shown, self.counts.size).sum(0)
+        emit = self.counts.emit.sum(0)
         every = np.vstack([weights @ starts, normalised(emit * (emit > _DUST))])
         every[firsts] = np.where(counts.sum(1, keepdims=True) > _DUST, starts, every[firsts])
         return np.arange(len(every)), np.bincount(firsts, weights, len(every)), every

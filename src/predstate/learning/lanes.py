@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -12,15 +13,17 @@ from predstate.learning.counts import Counts
 from predstate.learning.data import Data, Meter
 from predstate.learning.em import anneal, converge
 from predstate.learning.merge import SHRINK, reduce
+from predstate.learning.ties import tie
 
 LENIENT = 1.5  # the search's penalty: a state merged away early is hard to find again
-_MOST_NEW_STATES = 40
+BY_CHANCE = 0.6  # a parameter that means nothing gains about this many nats
+MOST_NEW_STATES = 40
 _MOST_CELLS = 15_000_000  # in the table of moves
 
 Lane = Callable[[Data, Generator], Counts]
 
 
-def fits_in_memory(data: Data, size: int) -> bool:
+def has_room(data: Data, size: int) -> bool:
     return len(data.layout.moves) * size * size <= _MOST_CELLS
 
 
@@ -48,7 +51,7 @@ def _some(model: Counts, most: int, rng: Generator) -> Ints:
 
 def with_memory(model: Counts, data: Data, rng: Generator) -> Counts:
     """One more hidden bit that lasts."""
-    twins = starts.split(model, _some(model, _MOST_NEW_STATES, rng), 0.97, rng)
+    twins = starts.split(model, _some(model, MOST_NEW_STATES, rng), 0.97, rng)
     return anneal(twins, data, 100, rng)
 
 
@@ -58,9 +61,11 @@ def with_twins(model: Counts, data: Data, rng: Generator) -> Counts:
 
 
 def with_ageing(model: Counts, data: Data, rng: Generator) -> Counts:
-    stays = np.einsum("kii->i", model.move) / (model.occupancy + 1e-9)
-    lasting = np.argsort(-stays * rng.random(model.size))[: rng.integers(1, 4)]
-    return converge(starts.aged(model, lasting, rng), data, 20)
+    """For slow wear, whose harm grows with the time since it was last put right."""
+    which = rng.permutation(starts.lasting(model, data.layout, model.size))[:3]
+    renews = data.layout.parts[0] == starts.renewing(data)
+    twins = starts.aged(model, which, int(rng.integers(1, 4)), 0.3 * ~renews, renews)
+    return converge(twins.each(lambda table: table * rng.uniform(0.8, 1.2, table.shape)), data, 25)
 
 
 def with_few_twins(model: Counts, data: Data, rng: Generator) -> Counts:
@@ -68,12 +73,25 @@ def with_few_twins(model: Counts, data: Data, rng: Generator) -> Counts:
     return converge(starts.split(model, _some(model, 4, rng), 0.7, rng), data, 20, shrink=3)
 
 
-GROWTH = (with_memory, with_twins, with_ageing, with_few_twins)
+def afresh(model: Counts, data: Data, rng: Generator) -> Counts:
+    """A new start of about the same size, in which each action simply keeps or forgets the state."""
+    size = int(np.clip(model.size + rng.integers(-1, 3), 2, 40))
+    return anneal(starts.plain(model, data, size, rng), data, 60, rng)
 
 
-def run(data: Data, task: tuple[Lane, Generator]) -> tuple[Counts, float]:
-    """The lane's settled model, and the work that it took."""
+GROWTH = (with_memory, with_twins, with_ageing, with_few_twins, afresh)
+
+
+class Found(NamedTuple):
+    settled: Counts
+    larger: Counts  # the same, before the merges that were in doubt
+    work: float
+
+
+def run(data: Data, task: tuple[Lane, Generator]) -> Found:
     (propose, rng), data = task, replace(data, meter=Meter())
     tolerance = max(0.05, 1e-6 * data.steps)
     model = converge(propose(data, rng), data, 10, tolerance, SHRINK)
-    return converge(reduce(model, data, LENIENT), data, 40, tolerance, SHRINK), data.meter.work
+    larger = tie(reduce(model, data, BY_CHANCE), data, LENIENT)
+    settled = converge(reduce(larger, data, LENIENT), data, 40, tolerance, SHRINK)
+    return Found(settled, larger, data.meter.work)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from predstate.core.arrays import Floats
-from predstate.learning.counts import Counts
+from predstate.learning.counts import PENALTY, Counts
 from predstate.learning.data import Data, Layout
 from predstate.learning.em import converge
 
@@ -28,7 +28,7 @@ def _distances(model: Counts, layout: Layout) -> Floats:
         return (1 - roots @ roots.T) * np.outer(counts, counts) / (counts[:, None] + counts + 1e-9)
 
     distance = np.zeros((model.size, model.size))
-    arrivals = model.emit.reshape(emit.shape).sum(1)
+    arrivals = model.emit.sum(1)
     for a, shows in enumerate(emit):
         own = move[action == a]
         seen = (own @ shows.T).transpose(1, 0, 2).reshape(model.size, -1)
@@ -60,6 +60,19 @@ def _closest(distance: Floats, most: int) -> list[tuple[int, int]]:
     return pairs
 
 
+def improved(model: Counts, simpler: Counts, data: Data, penalty: float) -> Counts | None:
+    """The simpler model after a little EM, if its penalised likelihood is then no worse."""
+    margin = 2 * max(PENALTY * (model.parameters - simpler.parameters), 20)
+    for passes, allowed in ((1, 10 * margin), (1, margin), (6, 0)):
+        simpler = converge(simpler, data, passes, shrink=SHRINK)
+        shortfall = model.merit(penalty) - simpler.merit(penalty)
+        if shortfall <= 0:
+            return simpler
+        if shortfall > allowed:
+            break
+    return None
+
+
 def reduce(model: Counts, data: Data, penalty: float) -> Counts:
     """Merge until no merge improves the penalised likelihood."""
     refused = np.zeros((model.size, model.size), bool)
@@ -69,12 +82,8 @@ def reduce(model: Counts, data: Data, penalty: float) -> Counts:
         if not pairs:
             break
         trial, share = _merged(model, pairs)
-        trial = converge(trial, data, 2, shrink=SHRINK)
-        saving = penalty * (model.parameters - trial.parameters)
-        if 0 < model.merit(penalty) - trial.merit(penalty) < 2 * max(saving, 10):
-            trial = converge(trial, data, 6, shrink=SHRINK)
-        if trial.merit(penalty) >= model.merit(penalty):
-            model, refused, failures = trial, share.T @ refused @ share > 0, 0
+        if better := improved(model, trial, data, penalty):
+            model, refused, failures = better, share.T @ refused @ share > 0, 0
             at_once = min(at_once, max(1, model.size // 4))
         elif len(pairs) > 1:
             at_once = len(pairs) // 2

@@ -1,9 +1,7 @@
 """The search for a model: start large, merge down, then grow and merge again while it pays."""
 
-from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-
-import numpy as np
 
 from predstate.core import progress
 from predstate.core.encoder import Encoder
@@ -15,123 +13,129 @@ from predstate.learning.counts import PENALTY, Counts
 from predstate.learning.data import Data, Layout
 from predstate.learning.em import converge
 from predstate.learning.fit import Fit
-from predstate.learning.lanes import LENIENT, Lane
+from predstate.learning.lanes import BY_CHANCE, LENIENT, Lane
 from predstate.learning.merge import SHRINK, reduce
 from predstate.learning.spectral import learn_spectral
-from predstate.learning.whole import fit_whole
+from predstate.learning.whole import Parts, fit_whole, parts_of
 from predstate.options.spectral import SpectralOptions
-
-Parts = Sequence[Callable[[], Episodes]]
 
 _START_STEPS = 60_000  # the starts see this much of the log
 _SEARCH_STEPS = 400_000  # and growth this much
-_WORK = 4.5  # nominal seconds, for a log of up to _START_STEPS
+_WORK = 3.0  # nominal seconds of growth for each _START_STEPS
 _GAIN = 3.0  # nats that make a round worth another
-_DOUBT = (PENALTY, LENIENT, 0.7)  # the best model under each of these penalties is near-best
+_MOST_EMISSIONS = 100_000  # actions times observations
+_MOST_JOINT_OBSERVATIONS = 100
 _STAGE = "Learning the model"
 
 
-def _starts(log: Episodes, layout: Layout, seed: int) -> list[Lane]:
-    options = SpectralOptions(rank=12, history_length=2, test_length=2)
-    states = learn_spectral(log, "cpsr", options, seed=seed).follow(log, keep=True).before
-    return [
-        partial(lanes.random_start, starts.cloned, 32, False),
-        partial(lanes.random_start, starts.sticky, 24, False),
-        partial(lanes.spectral_start, states),
-        partial(lanes.random_start, starts.sticky, 12, True),
-    ]
+@dataclass
+class _Search:
+    data: Data
+    seed: int
+    workers: Workers
+    pool: list[Counts] = field(default_factory=list)
 
+    def best(self, penalty: float = LENIENT) -> Counts:
+        return max(self.pool, key=lambda model: model.merit(penalty))
 
-def _best(pool: list[Counts], penalty: float = LENIENT) -> Counts:
-    return max(pool, key=lambda model: model.merit(penalty))
+    def explore(self, work: list[Lane]) -> float:
+        """Add what the lanes find to the pool, and return the work that it took."""
+        rngs = [generator(self.seed, self.data.steps, len(self.pool), i) for i in range(len(work))]
+        found = self.workers.map(partial(lanes.run, self.data), zip(work, rngs, strict=True))
+        self.pool += [model for each in found for model in (each.settled, each.larger)]
+        return sum(each.work for each in found)
 
+    def grow(self) -> None:
+        """Until two rounds in a row gain nothing, or the work is spent."""
+        budget = _WORK * max(1, self.data.steps / _START_STEPS)
+        spent, last, stale = 0.0, 0.0, 0
+        while stale < 2 and spent + last / 2 < budget:
+            best = self.best()
+            if not lanes.has_room(self.data, best.size + lanes.MOST_NEW_STATES):
+                break
+            last = self.explore([partial(lane, best) for lane in lanes.GROWTH])
+            spent += last
+            stale = 0 if self.best().merit(LENIENT) > best.merit(LENIENT) + _GAIN else stale + 1
+            progress.report(_STAGE, 0.3 + 0.6 * min(1, spent / budget))
 
-def _round(
-    data: Data, work: list[Lane], workers: Workers, *seed: int
-) -> tuple[list[Counts], float]:
-    tasks = [(lane, generator(*seed, i)) for i, lane in enumerate(work)]
-    models, spent = zip(*workers.map(partial(lanes.run, data), tasks), strict=True)
-    return list(models), sum(spent)
+    def widen(self, data: Data) -> None:
+        """Carry the leaders over to more of the log, which may justify more states."""
+        leaders = dict.fromkeys(map(self.best, (PENALTY, LENIENT, BY_CHANCE)))
+        self.data = data
+        self.pool = self.workers.map(
+            partial(converge, data=data, passes=10, shrink=SHRINK), leaders
+        )
 
-
-def _grow(pool: list[Counts], data: Data, budget: float, seed: int, workers: Workers) -> None:
-    """Add to the pool until two rounds in a row gain nothing, or the work is spent."""
-    spent, last, stale = 0.0, 0.0, 0
-    while stale < 2 and spent + last / 2 < budget:
-        best = _best(pool)
-        if not lanes.fits_in_memory(data, best.size + 40):
-            break
-        work: list[Lane] = [partial(lane, best) for lane in lanes.GROWTH]
-        models, last = _round(data, work, workers, seed, len(pool))
-        pool += models
-        spent += last
-        stale = 0 if _best(pool).merit(LENIENT) > best.merit(LENIENT) + _GAIN else stale + 1
-        progress.report(_STAGE, 0.3 + 0.6 * min(1, spent / budget))
-
-
-def _search(
-    log: Episodes, layout: Layout, seed: int, workers: Workers, effort: float
-) -> tuple[list[Counts], Data]:
-    data = layout.code(log).sample(_SEARCH_STEPS, generator(seed, "sample"))
-    small = log.sample(_START_STEPS, seed)
-    work = _starts(small, layout, seed)
-    if lanes.fits_in_memory(data, layout.encoder.n_observations + 1):
-        work.append(lanes.observed_start)
-    pool, _ = _round(first := layout.code(small), work, workers, seed, 0)
-    progress.report(_STAGE, 0.3)
-    _grow(pool, first, _WORK * effort, seed, workers)
-    if data.steps > first.steps:
-        # More data justifies more states.
-        leaders = list(dict.fromkeys(_best(pool, penalty) for penalty in _DOUBT))
-        pool = workers.map(partial(converge, data=data, passes=10, shrink=SHRINK), leaders)
-        _grow(pool, data, _WORK * effort * data.steps / _START_STEPS, seed + 1, workers)
-    return pool, data
+    def near_best(self) -> list[Fit]:
+        """The preferred model, and a larger one if its gain is more than chance."""
+        lean = self.best(PENALTY)
+        larger = [model for model in self.pool if lean.size < model.size <= 1.3 * lean.size + 2]
+        tasks = [(lean, PENALTY)]
+        tasks += [(max(larger, key=lambda model: model.merit(1.0)), 0.0)] if larger else []
+        models = self.workers.map(partial(_finish, self.data), tasks)
+        first, *others = sorted(models, key=lambda model: -model.merit())
+        fits = [Fit(first, self.data)]
+        for other in others:
+            extra = max(other.parameters - first.parameters, 1)
+            gain = (other.log_likelihood - first.log_likelihood) / extra
+            if gain > BY_CHANCE and other.size > first.size:
+                fits.append(Fit(other, self.data, credit=min(1, (gain / LENIENT) ** 2)))
+        return fits
 
 
 def _finish(data: Data, task: tuple[Counts, float]) -> Counts:
     """EM is slowest on the rare states that matter most, so the last passes are many."""
     model, penalty = task
-    model = reduce(model, data, penalty) if penalty > LENIENT else model
+    model = reduce(model, data, penalty) if penalty else model
     return converge(model, data, 100, max(0.01, 2e-7 * data.steps), SHRINK / 3)
 
 
-def near_best_fits(
-    log: Episodes, seed: int, workers: Workers, parts: Parts = (), effort: float = 1.0
-) -> list[Fit]:
+def _starts(log: Episodes, data: Data, seed: int) -> list[Lane]:
+    options = SpectralOptions(rank=12, history_length=2, test_length=2)
+    states = learn_spectral(log, "cpsr", options, seed=seed).follow(log, keep=True).before
+    work: list[Lane] = [
+        partial(lanes.random_start, starts.cloned, 32, False),
+        partial(lanes.random_start, starts.sticky, 24, False),
+        partial(lanes.spectral_start, states),
+        partial(lanes.random_start, starts.sticky, 12, True),
+    ]
+    if lanes.has_room(data, data.layout.encoder.n_observations + 1):
+        work.append(lanes.observed_start)
+    return work
+
+
+def _search(log: Episodes, layout: Layout, seed: int, workers: Workers) -> _Search:
+    small = log.sample(_START_STEPS, seed)
+    search = _Search(layout.code(small), seed, workers)
+    search.explore(_starts(small, search.data, seed))
+    progress.report(_STAGE, 0.3)
+    search.grow()
+    if small is not log:
+        search.widen(layout.code(log).sample(_SEARCH_STEPS, generator(seed, "sample")))
+        search.grow()
+    return search
+
+
+def near_best_fits(log: Episodes, seed: int, workers: Workers, parts: Parts = ()) -> list[Fit]:
     """The models that the log cannot tell apart, the preferred one first.
 
     `parts` are the whole of a streamed log, of which `log` is a sample.
     """
     progress.report(_STAGE, 0)
     encoder = Encoder.fit(log)
-    layouts = [Layout.of(log, encoder)]
-    if log.reward is None and encoder.n_actions == 1 and encoder.n_observations <= 100:
-        layouts.append(Layout.of(log, encoder, joint=True))
-    cells = len(layouts[0].emit_action) * 32
     require(
-        cells <= 3_000_000,
-        f"{encoder.n_observations:,} observations are too many to fit by likelihood: "
-        "use --model cpsr",
+        encoder.n_actions * encoder.n_observations <= _MOST_EMISSIONS,
+        f"{encoder.n_observations:,} observations and {encoder.n_actions:,} actions are too many "
+        "to fit by likelihood: use --model cpsr",
     )
-    pool, data = max(
-        (_search(log, layout, seed, workers, effort) for layout in layouts),
-        key=lambda found: _best(found[0]).merit() / found[1].steps,
-    )
-    tasks: list[tuple[Counts, float]] = []
-    for penalty in _DOUBT:
-        model = _best(pool, penalty)
-        if all(model.size != other.size for other, _ in tasks):
-            tasks.append((model, penalty))
-    models = sorted(workers.map(partial(_finish, data), tasks), key=lambda model: -model.merit())
-    distinct = {model.size: model for model in reversed(models)}
-    fits = [Fit(model, data) for model in models if distinct[model.size] is model]
-    if parts or data.steps < log.steps / 1.01:
-        fits = fit_whole(fits, parts or _parts(log), workers)
+    layouts = [Layout.of(log, encoder)]
+    plain_sequences = log.reward is None and encoder.n_actions == 1
+    if plain_sequences and encoder.n_observations <= _MOST_JOINT_OBSERVATIONS:
+        layouts.append(Layout.of(log, encoder, joint=True))
+    searches = (_search(log, layout, seed, workers) for layout in layouts)
+    search = max(searches, key=lambda each: each.best().merit(LENIENT) / each.data.steps)
+    fits = search.near_best()
+    if parts or search.data.steps < log.steps:
+        fits = fit_whole(fits, parts or parts_of(log), workers)
     progress.report(_STAGE, 1)
     return fits
-
-
-def _parts(log: Episodes) -> Parts:
-    cuts = np.unique(np.searchsorted(log.offsets, np.arange(0, log.steps, 250_000)))
-    cuts = np.unique(np.append(cuts, len(log)))
-    return [partial(log.take, slice(a, b)) for a, b in zip(cuts, cuts[1:], strict=False)]

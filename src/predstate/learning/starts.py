@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from predstate.core.arrays import Floats, Ints
+from predstate.core.arrays import Bools, Floats, Ints
 from predstate.learning.counts import Counts
-from predstate.learning.data import Data
+from predstate.learning.data import Data, Layout
 
 
 def _noise(rng: np.random.Generator, *shape: int) -> Floats:
@@ -20,7 +20,7 @@ def scattered(data: Data, size: int, rng: np.random.Generator) -> Counts:
     return Counts(
         _noise(rng, 1, len(layout.firsts), size),
         moves[:, None, None] * move / size**2,
-        shown[:, None, None] * _noise(rng, len(shown), size, 1) / size,
+        (shown[:, None] * _noise(rng, len(shown), size) / size).reshape(-1, layout.shown, size),
     )
 
 
@@ -30,14 +30,25 @@ def sticky(data: Data, size: int, rng: np.random.Generator) -> Counts:
     return Counts(start, 0.15 * move + move.sum(2, keepdims=True) * np.eye(size), emit)
 
 
+def plain(model: Counts, data: Data, size: int, rng: np.random.Generator) -> Counts:
+    """Actions keep the state or forget it, whichever they seem nearer to doing in `model`."""
+    action = data.layout.parts[0]
+    flow = np.tensordot(np.eye(data.layout.encoder.n_actions)[action].T, model.move, 1) + 1e-9
+    by_chance = (flow.sum(1) * flow.sum(2)).sum(1) / flow.sum((1, 2))
+    kept = (np.einsum("aii->a", flow) - by_chance) / (flow.sum((1, 2)) - by_chance + 1e-9)
+    keeps = kept > rng.uniform(0.3, 0.7) if model.size > 1 else rng.random(len(kept)) < 0.5
+    start, move, emit = scattered(data, size, rng).tables
+    onward = np.where(keeps[action, None, None], np.eye(size) + 0.01 / size, 1 / size)
+    return Counts(np.ones_like(start), move.sum(2, keepdims=True) * onward, emit)
+
+
 def cloned(data: Data, size: int, rng: np.random.Generator) -> Counts:
     """Each state shows mostly one observation, and common observations have more states."""
     layout = data.layout
     start, move, emit = scattered(data, size, rng).tables
     share = np.sqrt(np.bincount(data.emit % layout.shown, minlength=layout.shown) + 0.1)
     shows = np.searchsorted(share.cumsum() / share.sum(), (np.arange(size) + 0.5) / size)
-    own = np.arange(len(emit))[:, None] % layout.shown == shows
-    return Counts(start, move, emit * (own[:, :, None] + 0.01))
+    return Counts(start, move, emit * (0.01 + (np.arange(layout.shown)[:, None] == shows)))
 
 
 def labelled(data: Data, first: Ints, after: Ints, blur: float = 0) -> Counts:
@@ -51,10 +62,11 @@ def labelled(data: Data, first: Ints, after: Ints, blur: float = 0) -> Counts:
         counts = np.bincount(cells, minlength=int(np.prod(shape))).reshape(shape).astype(float)
         return counts + blur * counts.mean((1, 2), keepdims=True)
 
+    emit = table((data.emit, after, 0), len(layout.emit_action) + 1, size, 1)[:-1]
     return Counts(
         table((0, data.first, first), 1, len(layout.firsts), size),
         table((data.move, before, after), len(layout.moves), size, size),
-        table((data.emit, after, 0), len(layout.emit_action) + 1, size, 1)[:-1],
+        emit.reshape(-1, layout.shown, size),
     )
 
 
@@ -99,16 +111,45 @@ def _twinned(model: Counts, which: Ints) -> tuple[Counts, Ints]:
     return model.mapped(share / share.sum(1, keepdims=True)), parent
 
 
-def aged(model: Counts, which: Ints, rng: np.random.Generator) -> Counts:
-    """Give each listed state an older twin, reached only by staying: a hazard that grows."""
-    twins, parent = _twinned(model, which)
+def renewing(data: Data) -> int:
+    """The action after which what happens drifts most with the time since it was taken."""
+    action = data.layout.parts[0][data.move]
+    position = np.arange(len(action))
+    begins = np.isin(position, data.offsets)
+    drifts = []
+    for candidate in range(data.layout.encoder.n_actions):
+        fresh = begins | np.roll(action == candidate, 1)
+        age = np.log2(position - np.maximum.accumulate(position * fresh) + 1)
+        drift = 0.0
+        for event in (data.move, data.emit):
+            # Steps straight after the action are left out: any action shows in those.
+            seen, older = event[age > 0], age[age > 0] - age[age > 0].mean() if age.any() else 0
+            drift += (np.bincount(seen, older) ** 2 / np.bincount(seen).clip(1)).sum()
+        drifts.append(drift)
+    return int(np.argmax(drifts))
+
+
+def lasting(model: Counts, layout: Layout, most: int) -> Ints:
+    """States that some action often leaves unchanged, the rarest first."""
+    stays = np.zeros((layout.encoder.n_actions, model.size))
+    np.add.at(stays, layout.parts[0], np.einsum("kii->ki", model.move))
+    found = np.flatnonzero((stays > 0.5 * model.visits(layout) + 1).any(0))
+    return found[np.argsort(model.occupancy[found])][:most]
+
+
+def aged(model: Counts, which: Ints, ages: int, pace: Floats, renews: Bools) -> Counts:
+    """Give each listed state a chain of older twins, reached only by staying in it.
+
+    Each move takes a twin on with probability `pace`, or back to the youngest if it `renews`.
+    """
+    twins, parent = _twinned(model, np.tile(which, ages))
     start, move, emit = twins.tables
-    old = np.arange(len(parent)) >= model.size
-    same = parent[:, None] == parent
-    pace = rng.uniform(0.3, 1, (len(move), 1, 1))
-    stays = np.where(old[:, None], old, np.where(old, pace, 1))
-    leaves = ~old * np.where(old, 2.0, 1.0)[:, None]
-    return Counts(start * ~old, move * np.where(same, stays, leaves), emit)
+    age = np.concatenate([np.zeros(model.size), np.repeat(np.arange(1, ages + 1), len(which))])
+    step, same = age - age[:, None], parent[:, None] == parent
+    odds = (pace / (1 - pace))[:, None, None]
+    shape = np.where(same & ~renews[:, None, None], (step == 0) + odds * (step == 1), age == 0)
+    # Each row keeps the chance that it had of reaching each parent.
+    return Counts(start * (age == 0), move * shape / (shape @ same) * same.sum(0), emit)
 
 
 def split(model: Counts, which: Ints, memory: float, rng: np.random.Generator) -> Counts:
@@ -128,8 +169,6 @@ def split(model: Counts, which: Ints, memory: float, rng: np.random.Generator) -
     move *= jitter(*move.shape) * jitter(len(move), len(parent), 1) ** np.abs(side)[:, None]
     # Entries that EM had starved get another chance.
     move += 0.003 * move.sum(2, keepdims=True) / len(parent)
-    emit = emit * jitter(*emit.shape) ** np.abs(side)[:, None]
-    emit += (
-        0.003 * emit.mean(1, keepdims=True) * model.occupancy[parent, None] / model.occupancy.max()
-    )
+    emit = emit * jitter(*emit.shape) ** np.abs(side)
+    emit += 0.003 * emit.mean(2, keepdims=True) * twins.occupancy / twins.occupancy.max()
     return Counts(start * jitter(*start.shape), move, emit)

@@ -18,7 +18,7 @@ class Goal:
 @dataclass(frozen=True, kw_only=True)
 class Task:
     model: str = "auto"
-    """auto, refined, tpsr, cpsr, exact, or none (the state is the last observation)."""
+    """auto, refined, tpsr, cpsr, compressed, exact, or none (the last observation alone)."""
     agent: str = "auto"
     """auto, plan, fitted-q, categorical, quantile, psr-policy or fsc."""
     episodes: int | None = None

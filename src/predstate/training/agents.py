@@ -33,7 +33,7 @@ def resolved(settings: Settings, log: Episodes | None = None) -> Settings:
     """With `auto` replaced wherever the settings and the log, if there is one yet, decide it."""
     model, agent = settings.task.model, settings.task.agent
     if model == "auto" and log is not None:
-        model = "cpsr" if agent != "plan" and is_large(log) else "refined"
+        model = "compressed" if agent != "plan" and is_large(log) else "refined"
     if agent == "auto" and model != "auto":
         learner = "fitted-q" if settings.goal.risk == "mean" else "quantile"
         agent = "plan" if model in ("refined", "exact") else learner
@@ -61,7 +61,7 @@ def check(settings: Settings, objective: Objective, saving: bool) -> None:
 
 def find_policy(job: Job) -> Policy:
     asked, job.settings = job.settings.task, resolved(job.settings, job.log)
-    if asked.model == "auto" and job.settings.task.model == "cpsr":
+    if asked.model == "auto" and job.settings.task.model == "compressed":
         job.warnings.append(
             "This problem has too many observations for a small exact model, so it was learned "
             "with compressed states and a fitted learner."

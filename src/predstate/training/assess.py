@@ -40,8 +40,7 @@ class _Assessment:
         job = self.job
         if job.known is not None:
             return job.prepare(job.known)
-        fitted = "fits" in vars(job)
-        if not fitted and (is_large(job.log) or (self.fresh and self._logged is not None)):
+        if not job.has_fits and (is_large(job.log) or (self.fresh and self._logged is not None)):
             return None
         return job.prepare(job.fits[0].model)
 
@@ -78,10 +77,11 @@ class _Assessment:
         job, seed = self.job, self.job.settings.task.seed
         if self.judge is None:
             return None
-        policies = [self.policy] + ([self.logger] if self._logged is None else [])
+        logger = self.logger if self._logged is None else None
         if job.known is None:
-            arguments = job.objective, seed, job.workers, job.prepare
-            return model_values(job.log, job.fits, policies, *arguments)
+            arguments = job.objective, seed, job.workers, job.prepare, logger
+            return model_values(job.log, job.fits, [self.policy], *arguments)
+        policies = filter(None, (self.policy, logger))
         mean, steps = replace(job.objective, risk=1.0), _SIMULATED_STEPS // 4
         trials = [try_in([self.judge] * 8, p, mean, steps, generator(seed)) for p in policies]
         return Values(np.array([t.returns for t in trials]), trials[0].context)
@@ -191,6 +191,7 @@ def assess(job: Job, policy: Policy, spare_episodes: int = 0) -> Result:
         measured=fresh is not None,
         log=job.log,
         settings=job.settings,
+        from_world=job.world is not None,
         judge=found.judge,
         logger=found.logger,
         by_context={label: own for label, own in by_context.items() if own},

@@ -12,7 +12,8 @@ from predstate.core.parallel import Workers
 from predstate.core.returns import Interval
 from predstate.core.rollout import Environment
 from predstate.learning.fit import Fit
-from predstate.learning.search import Parts, near_best_fits
+from predstate.learning.search import near_best_fits
+from predstate.learning.whole import Parts
 from predstate.options.settings import Settings
 from predstate.policies.policy import Policy
 from predstate.pomdp.model import POMDP
@@ -51,6 +52,10 @@ class Job:
     def fits(self) -> list[Fit]:
         """The likelihood-fitted models that the log cannot tell apart, the preferred one first."""
         return near_best_fits(self.log, self.settings.task.seed, self.workers, self.parts)
+
+    @property
+    def has_fits(self) -> bool:
+        return "fits" in vars(self)
 
     @property
     def prepare(self) -> Callable[[POMDP], POMDP]:

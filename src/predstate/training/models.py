@@ -5,8 +5,9 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from predstate.learning.spectral import learn_spectral
+from predstate.learning.spectral import Spectral
 from predstate.psr.interface import PSR
+from predstate.training.large import compressed_model
 
 if TYPE_CHECKING:
     from predstate.training.job import Job
@@ -19,7 +20,10 @@ def _refined(job: "Job") -> PSR:
 def _spectral(method: str, job: "Job") -> PSR:
     task = job.settings.task
     options = job.settings.spectral
-    return learn_spectral(job.log, method, options, task.see_rewards, task.seed, job.workers)
+    fit = Spectral.fit(job.log, method, options, task.see_rewards, task.seed, job.workers)
+    for part in job.parts[1:]:  # the first is the job's log
+        fit = fit.updated(part(), job.workers)
+    return fit.model()
 
 
 def _exact(job: "Job") -> PSR:
@@ -34,6 +38,7 @@ MODELS: dict[str, Callable[["Job"], PSR | None]] = {
     "refined": _refined,
     "tpsr": partial(_spectral, "tpsr"),
     "cpsr": partial(_spectral, "cpsr"),
+    "compressed": compressed_model,
     "exact": _exact,
     "none": lambda job: None,
 }

@@ -30,7 +30,7 @@ def cautious_model(job: Job) -> POMDP:
 
 
 def _candidate(prepare: Prepare, objective: Objective, seed: int, fit: Fit) -> tuple[POMDP, Policy]:
-    model = prepare(cautious(fit))
+    model = prepare(cautious(fit, objective.risk))
     return model, plan_for(model, objective, seed)
 
 
@@ -52,6 +52,7 @@ def planned_policy(job: Job) -> Policy:
     progress.report(_STAGE, 0)
     found = job.workers.map(partial(_candidate, job.prepare, job.objective, task.seed), fits)
     models, policies = zip(*found, strict=True)
-    policy = safest(models, policies, job.objective, task.seed, job.workers)
+    credits = [fit.credit for fit in fits]
+    policy = safest(models, credits, policies, job.objective, task.seed, job.workers)
     progress.report(_STAGE, 1)
     return policy

@@ -26,6 +26,7 @@ class Result:
     measured: bool  # on fresh episodes, rather than estimated from the log
     log: Episodes
     settings: Settings
+    from_world: bool = False  # if so, the baseline is random play
     judge: POMDP | None = None  # the valid model in which any agent is simulated; None if too large
     logger: Policy | None = None  # the fitted model of the logger's choices
     advice: str = ""  # what to record next, when no gain is shown

@@ -1,8 +1,10 @@
 """The main job, from a log or from a world."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
-from predstate.control.rewards import marked, reward_log
+from predstate.control.rewards import marked, options_for, reward_log
 from predstate.control.risk.planner import risk_frontier
 from predstate.core.episodes import Episodes
 from predstate.core.objective import Objective
@@ -10,7 +12,8 @@ from predstate.core.parallel import Workers, generator
 from predstate.core.rollout import Environment, rollout
 from predstate.errors import require
 from predstate.io.endings import log_objective
-from predstate.learning.search import Parts
+from predstate.learning.whole import Parts
+from predstate.options.rewards import RewardOptions
 from predstate.options.settings import Settings, changed
 from predstate.policies.simple import random_policy
 from predstate.pomdp.model import Simulator
@@ -20,11 +23,16 @@ from predstate.training.assess import assess
 from predstate.training.job import Job
 from predstate.training.objective import is_stated, objective_for
 from predstate.training.result import Result
+from predstate.trust.checks import check_fit
 from predstate.trust.confounding import refuse_confounded
 
 _EVALUATED_FROM = 1000  # episodes of budget
 _DEFAULT_EVALUATION = 1000
 _PROBES, _LONGEST_EPISODE = 20, 1000  # to find the horizon of a world that states none
+
+
+def _rewarded(part: Callable[[], Episodes], options: RewardOptions) -> Episodes:
+    return reward_log(part(), options)
 
 
 def train_on_log(
@@ -34,7 +42,9 @@ def train_on_log(
     for name in (*changed(settings.online), *(["episodes"] if task.episodes else [])):
         require(name == "checkpoint", f"--{name.replace('_', '-')} is for a world, not a log")
     require(task.model != "exact", "--model exact needs a known model: give a .POMDP file")
+    settings = replace(settings, rewards=options_for(log, settings.rewards))
     log = reward_log(log, settings.rewards)
+    parts = [partial(_rewarded, part, settings.rewards) for part in parts]
     require(
         len(log.schema.actions) > 1 or settings.rewards.stops,
         "the log has only one action, so there is nothing to choose between. `learn` gives a model "
@@ -77,12 +87,16 @@ def train_on_world(
     require(budget is None or budget >= 1, f"--episodes {budget}: give 1 or more")
     known = world.model if task.model == "exact" and isinstance(world, Simulator) else None
     require(task.model != "exact" or known, "--model exact needs a built-in or a .POMDP file")
-    objective = objective_for(settings.goal, _own_objective(world, settings))
+    own, probes = world.objective, 0
+    if own is None and not is_stated(settings.goal) and not isinstance(world, Simulator):
+        probes = _PROBES if budget is None else min(_PROBES, 1 + budget // 10)
+        own = _longest_episode(world, probes, task.seed)
+    objective = objective_for(settings.goal, own)
     agents.check(settings, objective, saving)
     settings = agents.resolved(settings)
 
     spare = _DEFAULT_EVALUATION if budget is None else budget // 10 * (budget >= _EVALUATED_FROM)
-    budget = None if budget is None else budget - spare
+    budget = None if budget is None else budget - spare - probes
     if agents.uses_gradient(settings):
         job, policy = gradient_online(world, objective, settings, workers, known, budget)
     else:
@@ -91,20 +105,21 @@ def train_on_world(
     return _finished(job, assess(job, policy, 0 if known else spare))
 
 
-def _own_objective(world: Environment, settings: Settings) -> Objective | None:
-    """Its horizon, discount or step limit. Failing those, its longest episode."""
-    if world.objective is not None or is_stated(settings.goal) or isinstance(world, Simulator):
-        return world.objective
-    rng, random = generator(settings.task.seed, "longest"), random_policy(world.schema)
-    return Objective(int(rollout(world, random, _PROBES, _LONGEST_EPISODE, rng).lengths.max()))
+def _longest_episode(world: Environment, episodes: int, seed: int) -> Objective:
+    rng, random = generator(seed, "longest"), random_policy(world.schema)
+    return Objective(int(rollout(world, random, episodes, _LONGEST_EPISODE, rng).lengths.max()))
 
 
 def _finished(job: Job, result: Result) -> Result:
     seed = job.settings.task.seed
-    if "fits" in vars(job) and result.logger is not None:
-        from predstate.trust.checks import check_fit
-
-        arguments = result.policy, result.logger, job.objective, seed
+    if job.has_fits:
+        arguments = (
+            result.policy,
+            None if job.world else result.logger,
+            job.objective,
+            seed,
+            job.prepare,
+        )
         result.checks = check_fit(job.log, job.fits[0], *arguments)
         result.warnings += result.checks.warnings
     if job.settings.task.frontier and result.judge is not None:

@@ -54,7 +54,7 @@ def _within(fit: Fit, groups: Ints) -> Iterator[Fit]:
         fit.counts,
         start=start / start.sum() * 1e-3,
         move=move / fit.visits.clip(1)[layout.parts[0], :, None],
-        emit=emit / fit.counts.occupancy.clip(1)[:, None],
+        emit=emit / fit.counts.occupancy.clip(1),
     )
     own = groups[fit.data.episode[fit.data.used]]
     for group in range(groups.max() + 1):

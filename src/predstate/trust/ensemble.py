@@ -33,6 +33,7 @@ def _side_by_side(models: Sequence[POMDP]) -> POMDP:
     return replace(
         models[0],
         states=("",) * states[-1],
+        visits=None,
         starts=np.pad(models[0].starts, ((0, 0), (0, states[-1] - states[1]))),
         move=Factor.of_entries(
             models[0].encoder.n_actions * states[-1], *map(np.concatenate, zip(*moves, strict=True))

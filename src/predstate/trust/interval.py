@@ -23,7 +23,7 @@ from predstate.learning.fit import Fit
 from predstate.policies.policy import Policy
 from predstate.pomdp.model import POMDP
 from predstate.trust.ensemble import Trials, try_in
-from predstate.trust.pessimism import DOUBT, doubting, wary
+from predstate.trust.pessimism import DOUBT, harsh
 
 Prepare = Callable[[POMDP], POMDP]
 
@@ -52,41 +52,49 @@ class Values:
 def _interval(returns: Floats, among: Bools) -> Interval:
     count = among.sum(1)
     means = np.where(count > 0, (returns * among).sum(1) / count.clip(1), returns[among].mean())
-    plain, harsh = means[::2], means[1::2]
+    plain, doubted = means[::2], means[1::2]
     noise = returns[among].var() / count.mean()
     t = float(stdtrit(len(means) - 2, 0.95))
 
     def reach(values: Floats) -> float:
         """The worlds' own spread, without most of the simulation's, and the error of their mean."""
-        spread = max(values.var(ddof=1), (plain.var(ddof=1) + harsh.var(ddof=1)) / 2)
+        spread = max(values.var(ddof=1), (plain.var(ddof=1) + doubted.var(ddof=1)) / 2)
         return t * float(np.sqrt(max(spread - noise / 2, spread / 2) + spread / len(values)))
 
-    low, high = sorted([float(harsh.mean()), float(plain.mean())])
-    return Interval(float(means.mean()), low - reach(harsh), high + reach(plain))
+    low, high = sorted([float(doubted.mean()), float(plain.mean())])
+    return Interval(float(means.mean()), low - reach(doubted), high + reach(plain))
 
 
-def _world(fit: Fit, harsh: bool, rng: np.random.Generator) -> POMDP:
+def _world(fit: Fit, plain: bool, rng: np.random.Generator) -> POMDP:
     # The Bayesian bootstrap: no episode is dropped, so neither is a state seen only once.
     data = fit.data.weighted(rng.exponential(size=len(fit.data.used)))
-    if not harsh:
+    if plain:
         return Fit(converge(fit.counts, data, _PASSES, 0.01), data).model
     weights = rng.gamma(2 * DOUBT, size=fit.visits.shape)
-    return wary(doubting(Fit(fit.counts, data), weights, _PASSES + 2).model, fit.visits)
+    return harsh(Fit(fit.counts, data), weights, _PASSES + 2)
 
 
 def _task(
     fits: Sequence[Fit],
     policies: Sequence[Policy],
+    logger: Policy | None,
     objective: Objective,
     prepare: Prepare | None,
     seed: int,
     task: int,
 ) -> list[Trials]:
     rng, worlds = generator(seed, "worlds", task), []
+    credit = np.cumsum([fit.credit for fit in fits])
+    chosen = np.searchsorted(
+        credit / credit[-1], (np.arange(_TASKS * _PAIRS) + 0.5) / _TASKS / _PAIRS
+    )
     for pair in range(task * _PAIRS, (task + 1) * _PAIRS):
-        worlds += [_world(fits[pair % len(fits)], harsh, rng) for harsh in (False, True)]
+        worlds += [_world(fits[chosen[pair]], plain, rng) for plain in (True, False)]
     worlds = list(map(prepare, worlds)) if prepare else worlds
-    return [try_in(worlds, p, objective, _STEPS, generator(seed, "trial", task)) for p in policies]
+    runs = [(worlds, policy) for policy in policies]
+    if logger is not None:  # it goes only where the log did
+        runs.append(([worlds[i - i % 2] for i in range(len(worlds))], logger))
+    return [try_in(*run, objective, _STEPS, generator(seed, "trial", task)) for run in runs]
 
 
 def model_values(
@@ -97,10 +105,11 @@ def model_values(
     seed: int,
     workers: Workers,
     prepare: Prepare | None = None,
+    logger: Policy | None = None,
 ) -> Values:
-    """The policies' mean returns. `prepare` finishes each model, as with a stop action."""
+    """The policies' mean returns, then the logger's. `prepare` finishes each model."""
     progress.report(_STAGE, 0)
-    task = partial(_task, fits, policies, replace(objective, risk=1.0), prepare, seed)
+    task = partial(_task, fits, policies, logger, replace(objective, risk=1.0), prepare, seed)
     found = workers.map(task, range(_TASKS))
     progress.report(_STAGE, 1)
     return Values(

@@ -8,11 +8,13 @@ from predstate.core.arrays import Floats
 from predstate.learning.counts import Counts
 from predstate.learning.em import converge
 from predstate.learning.fit import Fit
+from predstate.learning.starts import aged
 from predstate.pomdp.factors import Factor
 from predstate.pomdp.model import POMDP
 
 DOUBT = 0.5  # imagined bad steps for each state and action
 _PASSES = 15
+_MOST_WORN, _STAGES, _BEYOND = 3, 3, 0.7
 _DISCOUNT = 0.95
 _SWEEPS = 60
 
@@ -55,7 +57,7 @@ def doubting(fit: Fit, weights: Floats, passes: int = _PASSES) -> Fit:
     """
     steps = imagined(fit, weights)
     prior = steps if fit.rest is None else steps + fit.rest
-    return Fit(converge(fit.counts + steps, fit.data, passes, 0.01, prior=prior), fit.data)
+    return Fit(converge(fit.counts, fit.data, passes, 0.01, prior=prior), fit.data)
 
 
 def wary(model: POMDP, visits: Floats) -> POMDP:
@@ -70,9 +72,47 @@ def wary(model: POMDP, visits: Floats) -> POMDP:
         np.concatenate([1 - untried, untried]) * np.tile(move.probability, 2),
         np.concatenate([move.reward, np.full(len(row), move.reward.min())]),
     )
-    return replace(model, move=doubled)
+    return replace(model, move=doubled, visits=None)
 
 
-def cautious(fit: Fit) -> POMDP:
-    """The model to plan in."""
-    return wary(doubting(fit, np.full(fit.visits.shape, DOUBT)).model, fit.visits)
+def _wear(fit: Fit) -> Floats:
+    """(actions, states): where wear seems to stop, the most steps that the log spent there.
+
+    Wear is a slow one-way drift, under an action that gains nothing by it. The last state of
+    such a drift may only be the last that the log reached. Elsewhere this is 0.
+    """
+    action, _, ends, _ = fit.data.layout.parts
+    by_action, move = np.eye(len(fit.visits))[action].T, fit.counts.move
+    flow, visits = np.tensordot(by_action * (1 - ends), move, 1), fit.visits + 1e-9
+    stays = np.einsum("aii->ai", flow)
+    reward = by_action @ (move * fit.rewards).sum(2) / visits
+    slack = 0.02 * np.ptp(reward[fit.visits > 1]) if (fit.visits > 1).any() else 0
+    drifts = (
+        (stays > 0.3 * visits)[:, :, None]
+        & (flow > 1 + 0.01 * visits[:, :, None])
+        & (flow > 3 * flow.transpose(0, 2, 1))
+        & (reward[:, None, :] <= reward[:, :, None] + slack)
+    )
+    exits = fit.visits.sum(0) - stays.sum(0) + 1
+    longest = np.log(2 + stays) / np.log1p(exits / (stays + 1))
+    return np.where(drifts.any(1) & (stays > 0.8 * visits), longest, 0)
+
+
+def harsh(fit: Fit, weights: Floats, passes: int = _PASSES) -> POMDP:
+    """A model with every doubt resolved against the policy, `weights` saying how strongly."""
+    counts, visits = doubting(fit, weights, passes).counts, fit.visits
+    action, longest = fit.data.layout.parts[0], _wear(fit)
+    for state in np.flatnonzero(longest.any(0))[:_MOST_WORN]:
+        # Unseen stages follow. In the last, reached after a stay longer than any in the log,
+        # the wearing actions count as never tried.
+        wears = longest[:, state] > 0
+        pace = wears * _STAGES / (_STAGES + _BEYOND * longest[:, state])
+        counts = aged(counts, np.array([state]), _STAGES, pace[action], np.zeros(len(action), bool))
+        visits = np.hstack([visits, visits[:, [state] * _STAGES]])
+        visits[wears, -1] = 0
+    return wary(Fit(counts, fit.data).model, visits)
+
+
+def cautious(fit: Fit, risk: float = 1.0) -> POMDP:
+    """The model to plan in. A CVaR magnifies rare steps by 1 / `risk`, so it imagines fewer."""
+    return harsh(fit, np.full(fit.visits.shape, DOUBT * risk))

@@ -23,13 +23,17 @@ def _worth(models: Sequence[POMDP], objective: Objective, seed: int, policy: Pol
 
 def safest(
     models: Sequence[POMDP],
+    credits: Sequence[float],
     policies: Sequence[Policy],
     objective: Objective,
     seed: int,
     workers: Workers,
 ) -> Policy:
-    """The policy that falls least short of the best, in the model that suits it worst."""
+    """The policy that falls least short of the best, in the model that suits it worst.
+
+    A shortfall counts in proportion to the model's credit.
+    """
     if len(policies) == 1:
         return policies[0]
     worth = np.array(workers.map(partial(_worth, models, objective, seed), policies))
-    return policies[int((worth.max(0) - worth).max(1).argmin())]
+    return policies[int(((worth.max(0) - worth) * credits).max(1).argmin())]
