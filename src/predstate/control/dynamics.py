@@ -10,12 +10,14 @@ import numpy as np
 from predstate.core.arrays import Floats, Ints, offsets_of, owners
 from predstate.pomdp.model import POMDP
 
+_CALL = 40_000  # the work of a call from Python, with the array operations around it
+
 
 class Dynamics(NamedTuple):
     """A *branch* is an action and an event that can follow it without ending the episode.
 
-    P(next, branch | state) = sum over the branch's entries that lead to next of move x emit.
-    Indices are unsigned, which spares the kernels a test for negative ones.
+    P(next, branch | state) = sum over the arrivals that lead to next of move x emit. An arrival
+    that ends the episode emits nothing. Indices are unsigned, which spares kernels a sign test.
     """
 
     reward: Floats  # (actions, states)
@@ -24,24 +26,25 @@ class Dynamics(NamedTuple):
     move_arrival: Ints
     move_chance: Floats
     arrival_offsets: Ints  # (actions + 1,)
+    target: Ints  # (arrivals,)
+    emit_offsets: Ints  # (arrivals + 1,)
+    emit_branch: Ints  # counted from the action's first
+    emit_chance: Floats
     branch_offsets: Ints  # (actions + 1,)
+    branch_room: Ints  # (branches + 1,): offsets that leave room for each branch's arrivals
     event: Ints  # (branches,), ascending within an action
-    entry_offsets: Ints  # (branches + 1,)
-    entry_arrival: Ints
-    entry_target: Ints
-    entry_chance: Floats
     width: int  # the most branches that an action has
 
 
 def dynamics_of(model: POMDP, discount: float) -> Dynamics:
     ops = model.operators
     arrival = owners(ops.emit_offsets)
-    action = owners(ops.arrival_offsets)[arrival].astype(np.int64)
+    going_on = ~ops.ends[arrival]
+    action = owners(ops.arrival_offsets)[arrival[going_on]].astype(np.int64)
     events = model.encoder.n_observations * ops.reward_codes
-    key = action * events + ops.emit_event
-    entry = np.argsort(key, kind="stable")
-    entry = entry[~ops.ends[arrival[entry]]]
-    keys, sizes = np.unique(key[entry], return_counts=True)
+    keys, branch, sizes = np.unique(
+        action * events + ops.emit_event[going_on], return_inverse=True, return_counts=True
+    )
     branches = np.bincount(keys // events, minlength=len(ops.reward))
     return Dynamics(
         ops.reward,
@@ -50,12 +53,13 @@ def dynamics_of(model: POMDP, discount: float) -> Dynamics:
         ops.move_arrival.astype(np.uint32),
         ops.move_probability,
         ops.arrival_offsets.astype(np.uint32),
-        offsets_of(branches).astype(np.uint32),
+        ops.target.astype(np.uint32),
+        offsets_of(np.diff(ops.emit_offsets) * ~ops.ends).astype(np.uint32),
+        (branch - offsets_of(branches)[action]).astype(np.uint32),
+        ops.emit_probability[going_on],
+        offsets_of(branches),
+        offsets_of(sizes),
         keys % events,
-        offsets_of(sizes).astype(np.uint32),
-        arrival[entry].astype(np.uint32),
-        ops.target[arrival[entry]].astype(np.uint32),
-        ops.emit_probability[entry],
         max(1, int(branches.max())),
     )
 
@@ -66,12 +70,15 @@ class OutOfTime(Exception):
 
 @dataclass
 class Meter:
-    """Counts work in multiply-adds, about a nanosecond each, so that no result needs a clock."""
+    """Counts work in steps of about a nanosecond, so that no result depends on a clock."""
 
     work: float = 0.0
     deadline: float = math.inf  # on time.perf_counter's clock
 
     def spend(self, work: float) -> None:
-        self.work += work + 20_000  # a call from Python, with the array operations around it
+        self.work += work + _CALL
+        self.check()
+
+    def check(self) -> None:
         if time.perf_counter() > self.deadline:
             raise OutOfTime

@@ -1,75 +1,98 @@
-"""What the searches with and without a horizon share: backups, walks and linear solves."""
+"""The planner's moves in one model: backups, walks and controller steps, with their work counted."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+import copy
+import itertools
+from collections.abc import Iterator
 
 import numpy as np
 
 from predstate.control import kernels
 from predstate.control.dynamics import Meter, dynamics_of
-from predstate.core.arrays import Floats, Ints, draw
+from predstate.control.kernels import Table
+from predstate.control.nodes import Nodes, empty_table, nodes_of
+from predstate.core.arrays import Floats, Ints, owners
 from predstate.pomdp.model import POMDP
 
-
-class Nodes(NamedTuple):
-    action: Ints  # (nodes,)
-    links: Ints  # (nodes, branches)
-    vectors: Floats  # (nodes, states)
-    points: Floats  # (nodes, states): the belief that each was made for
-
-    def take(self, rows: Ints) -> "Nodes":
-        return Nodes(*(part[rows] for part in self))
-
-    def joined(self, more: "Nodes") -> "Nodes":
-        return Nodes(*map(np.concatenate, zip(self, more, strict=True)))
+_GUIDE_MIX = (0.5, 0.3, 0.2, 0.15)  # PLANNED, INFORMED, HOPEFUL and random actions
+_WILD = 0.03  # the share of a walk's draws that ignore the odds, so that rare events are met
 
 
 class Search:
     def __init__(self, model: POMDP, discount: float, rng: np.random.Generator, meter: Meter):
-        self.model, self.rng, self.meter = model, rng, meter
+        self.model, self.discount, self.rng, self.meter = model, discount, rng, meter
         dyn = self.dyn = dynamics_of(model, discount)
+        self.fan = kernels.new_fan(dyn)
         self.actions, self.size = dyn.reward.shape
-        self.node_work = (len(dyn.move_chance) + len(dyn.entry_chance)) / self.actions + self.size
-        self.faint = 1e-7
-        self.seen_values = self._seen_values()
+        self.node_work = (
+            len(dyn.move_chance) + len(dyn.emit_chance)
+        ) / self.actions + 4 * self.size
+        self.backup_work = 2 * self.actions * self.node_work + 2000
+        self.scale = _reward_scale(dyn.reward)
+        self.faint = 1e-3  # chances below this hardly sway a choice; searches lower it as they go
+        self.seen = next(itertools.islice(self.seen_values(), 40, None))
+        state = owners(dyn.move_offsets) % self.size
+        self._still = np.bincount(state, dyn.target[dyn.move_arrival] != state) == 0
 
-    def _seen_values(self) -> Floats:
-        """(actions, states): rough action values if the state were seen. They guide walks."""
+    def discounted(self, discount: float) -> "Search":
+        """The same search, on the same meter, with another discount."""
+        other = copy.copy(self)
+        other.discount, other.dyn = discount, self.dyn._replace(discount=discount)
+        return other
+
+    def blind(self) -> Nodes:
+        """For each action, the node that repeats it. Its vector is that of one step."""
         action = np.arange(self.actions, dtype=np.int32)
-        links, values = np.zeros((self.actions, self.dyn.width), np.int32), self.dyn.reward
-        for _ in range(60):
-            values = self.step_back(action, links, values.max(0, keepdims=True))
-        return values
+        links = np.repeat(action[:, None], self.dyn.width, 1)
+        return Nodes(action, links, self.dyn.reward, self.starts(self.actions))
 
-    def step_back(self, action: Ints, links: Ints, following: Floats) -> Floats:
-        self.meter.spend(len(action) * self.node_work)
-        return kernels.node_vectors(self.dyn, action, links, following)
+    def seen_values(self) -> Iterator[Floats]:
+        """(actions, states) for 1, 2, ... steps to go: the action values if states were seen."""
+        nodes = self.blind()
+        nodes.links[:], values = 0, nodes.vectors
+        while True:
+            yield values
+            values = self.step_back(nodes, values.max(0, keepdims=True))
 
-    def step_on(self, action: Ints, links: Ints, visits: Floats, count: int) -> Floats:
-        self.meter.spend(len(action) * self.node_work)
-        return kernels.node_flow(self.dyn, action, links, visits, count)
+    def step_back(self, nodes: Nodes, following: Floats) -> Floats:
+        """The nodes' vectors, given those that they link to."""
+        self.meter.spend(len(nodes.action) * self.node_work)
+        return kernels.step_back(self.dyn, nodes.action, nodes.links, following)
+
+    def step_on(self, nodes: Nodes, visits: Floats, count: int) -> Floats:
+        """From the mass on each node and state, that on the `count` nodes linked to."""
+        after = np.zeros((count, self.size))
+        work = kernels.step_on(self.dyn, self.fan, nodes.action, nodes.links, visits, after)
+        self.meter.spend(work)
+        return after
 
     def back_up(
-        self, points: Floats, least_gain: Floats, known: Floats, chained: bool = False
-    ) -> tuple[Nodes, Ints]:
-        """See `kernels.back_up`."""
-        action, links, vectors, owner, work = kernels.back_up(
-            self.dyn, points, least_gain, known, chained, self.faint
-        )
-        self.meter.spend(work)
-        made = np.searchsorted(
-            np.maximum.accumulate(owner), np.arange(len(action)) + chained * len(known)
-        )
-        return Nodes(action, links, vectors.copy(), points[made]), owner
+        self, points: Floats, least_gain: Floats | float, known: Table, into: Table
+    ) -> Floats:
+        """Each point's gain; see `kernels.back_up`. `into` needs room for a node a point."""
+        assert into.count[0] + len(points) <= len(into.action)
+        gain, least = np.empty(len(points)), np.full(len(points), least_gain)
+        points = np.ascontiguousarray(points, float)
+        batch = 16 + int(1e9 / (self.actions * self.node_work * (16 + len(known.action))))
+        for done in range(0, len(points), batch):  # short calls keep a deadline
+            part = slice(done, done + batch)
+            arguments = points[part], least[part], self.faint, known, into, gain[part]
+            self.meter.spend(kernels.back_up(self.dyn, self.fan, *arguments))
+        return gain
+
+    def stage_before(self, known: Table, points: Floats, least_gain: Floats | float) -> Table:
+        """New nodes for these points, all linking to `known`."""
+        stage = empty_table(len(points), self.dyn.width, known.top.copy())
+        self.meter.spend(stage.regret.size)
+        self.back_up(points, least_gain, known, stage)
+        return stage
 
     def start_value(self, vectors: Floats) -> float:
         return float(self.model.first_weights @ (self.model.starts @ vectors.T).max(1))
 
-    def start_visits(self, vectors: Floats) -> Floats:
+    def start_visits(self, nodes: Nodes) -> Floats:
         """(nodes, states): each start's mass, on its best node."""
-        model, visits = self.model, np.zeros(vectors.shape)
-        best = (model.starts @ vectors.T).argmax(1)
-        np.add.at(visits, best, model.first_weights[:, None] * model.starts)
+        model, visits = self.model, np.zeros(nodes.vectors.shape)
+        np.add.at(visits, nodes.best(model.starts), model.first_weights[:, None] * model.starts)
         return visits
 
     def pick(self, weights: Floats, count: int) -> Ints:
@@ -80,76 +103,55 @@ class Search:
     def starts(self, count: int) -> Floats:
         return self.model.starts[self.pick(self.model.first_weights, count)]
 
-    def successors(self, beliefs: Floats, action: Ints) -> Floats:
-        """A sample of what each belief becomes, unless its episode ends."""
-        after, hidden = self._sample(beliefs, draw(beliefs, self.rng), action)
-        return after[hidden >= 0]
+    def some_starts(self, most: int = 32) -> Floats:
+        """All the starts, or a sample if there are many."""
+        return self.model.starts if len(self.model.starts) <= most else self.starts(most)
 
-    def _sample(self, beliefs: Floats, hidden: Ints, action: Ints) -> tuple[Floats, Ints]:
-        self.meter.spend(len(action) * self.node_work)
-        return kernels.sample_steps(
-            self.dyn, beliefs, hidden, action, self.rng.random((len(action), 2))
-        )
+    def corners(self, most: int) -> Floats:
+        """Beliefs that are sure of a state: all of them, or a sample."""
+        return (self.rng.permutation(self.size)[:most, None] == np.arange(self.size)).astype(float)
 
-    def walk(self, beliefs: Floats, depth: int, nodes_at: Callable[[int], Nodes]) -> Floats:
-        """(depth, walkers, states): the beliefs along walks. One that ends stays where it was.
+    def guides(self, walks: int, depth: int) -> Ints:
+        """(walks, depth): each walk has its own mix of the guides and of random actions."""
+        rng = self.rng
+        mix = rng.dirichlet(_GUIDE_MIX, walks).cumsum(1)[:, None, :-1]
+        guide = (rng.random((walks, depth, 1)) > mix).sum(2)
+        return np.where(guide < 3, -1 - guide, rng.integers(self.actions, size=guide.shape))
 
-        Each walker has its own mix of guides: the nodes, the best action for the hidden state,
-        the best action if the state were seen from the next step on, and chance.
+    def walk(self, table: Table, origins: Floats, guides: Ints) -> tuple[Floats, Ints]:
+        """The beliefs along a walk from each origin, which comes first, and their times."""
+        levels = self.rng.random((*guides.shape, 3))
+        levels[self.rng.random(levels.shape) < _WILD] *= -1
+        path = np.zeros((guides.size + len(guides), self.size))
+        time, origins = np.empty(len(path), np.int64), np.ascontiguousarray(origins, float)
+        arguments = self.seen, self._still, origins, guides, levels, self.faint, path, time
+        length, work = kernels.walk(self.dyn, self.fan, table, *arguments)
+        self.meter.spend(work + 50_000)
+        return path[:length], time[:length]
+
+    def typical(self, table: Table, depth: int, most: int) -> tuple[Floats, Floats]:
+        """Beliefs met on walks: one for each node that is best at some, the most used first,
+        and then others. Also what a step loses, on average, with only the first 1, 2, ... nodes.
         """
-        rng, count, seen = self.rng, len(beliefs), self.seen_values
-        path, hidden = np.empty((depth, count, self.size)), draw(beliefs, rng)
-        mix = rng.dirichlet(MIX, count).cumsum(1)[:, :-1]
-        guide = (rng.random((depth, count, 1)) > mix).sum(2)
-        random, informed = rng.integers(self.actions, size=(depth, count)), seen.argmax(0)
-        for time in range(depth):
-            path[time], nodes = beliefs, nodes_at(time)
-            planned = nodes.action[(beliefs @ nodes.vectors.T).argmax(1)]
-            choices = planned, informed[hidden], (beliefs @ seen.T).argmax(1), random[time]
-            beliefs, reached = self._sample(
-                beliefs, hidden, guide[time].choose(choices).astype(np.int32)
-            )
-            ended = reached < 0
-            if ended.any():
-                beliefs[ended], reached[ended] = path[time, ended], hidden[ended]
-            hidden = reached
-        return path
+        walks = 2 + min(4 * most, 4_000_000 // self.size) // depth
+        guides = self.guides(walks, depth)
+        guides[::2] = kernels.PLANNED
+        path, _ = self.walk(table, self.starts(walks), guides)
+        values = path @ nodes_of(table).vectors.T
+        self.meter.spend(values.size * (2 + self.size / 8))
+        best, first, uses = np.unique(values.argmax(1), return_index=True, return_counts=True)
+        order = np.argsort(-uses, kind="stable")[:most]
+        kept = np.maximum.accumulate(values[:, best[order]], 1)
+        signature = (path @ self.rng.random(self.size)).round(3)
+        _, other, uses = np.unique(signature, return_index=True, return_counts=True)
+        other = other[np.argsort(-uses, kind="stable")]
+        chosen = np.concatenate([first[order], other[~np.isin(signature[other], signature[first])]])
+        return path[chosen[:most]], values.max(1).mean() - kept.mean(0)
 
 
-MIX = [0.5, 0.3, 0.2, 0.15]
-
-
-def fixed_point(
-    step: Callable[[Floats], Floats], guess: Floats, tolerance: float, most_steps: int
-) -> Floats:
-    """Approach x = step(x), for an affine `step`, by restarted GMRES."""
-    shape, x = guess.shape, guess.ravel()
-    constant = step(np.zeros(shape)).ravel()
-    memory = max(2, min(30, 20_000_000 // x.size))
-    basis = np.empty((memory + 1, x.size))
-    while most_steps > 0:
-        residual = step(x.reshape(shape)).ravel() - x
-        norm = np.sqrt(residual @ residual)
-        if norm <= tolerance:
-            break
-        basis[0], hessenberg = residual / norm, np.zeros((memory + 1, memory))
-        null = np.zeros(memory + 1)
-        null[0] = 1
-        for k in range(1, min(memory, most_steps) + 1):
-            new = step(basis[k - 1].reshape(shape)).ravel() - constant
-            column = basis[:k] @ new
-            new -= column @ basis[:k]
-            length = np.sqrt(new @ new)
-            column[-1] -= 1
-            hessenberg[:k, k - 1], hessenberg[k, k - 1] = column, length
-            if length < 1e-9:
-                break
-            basis[k], null[k] = new / length, -(null[:k] @ column) / length
-            if norm <= tolerance * np.sqrt(null @ null):
-                break
-        weights = np.linalg.lstsq(hessenberg[: k + 1, :k], -norm * np.eye(k + 1)[0])[0]
-        x = x + weights @ basis[:k]
-        most_steps -= k
-        if k < memory:
-            break
-    return x.reshape(shape)
+def _reward_scale(reward: Floats) -> float:
+    """How much a choice usually matters in one step. A few huge penalties do not set it."""
+    best, largest = reward.max(0), float(np.abs(reward).max())
+    gaps = np.concatenate([(best - reward).ravel(), best.max() - best])
+    gaps = gaps[gaps > 1e-9 * largest]
+    return float(np.quantile(gaps, 0.25)) if len(gaps) else largest or 1.0

@@ -1,111 +1,99 @@
-"""Planning with no horizon: policy iteration on a finite controller that grows."""
+"""Planning with no horizon: backups along walks, in turn with a periodic controller."""
 
 import numpy as np
 
-from predstate.control.search import Nodes, Search, fixed_point
-from predstate.core.arrays import Floats, normalised
+from predstate.control.nodes import Nodes, nodes_of, table_of
+from predstate.control.periodic import Periodic, looped
+from predstate.control.search import Search
+from predstate.core.arrays import Floats, Ints
 
-P = dict(
-    keep=3,
-    grow=1.0,
-    base=24,
-    depth=30,
-    walkers=4,
-    gain=1e-3,
-    tol=0.01,
-    steps=60,
-    vsteps=20,
-    vtol=1e-2,
-)
+_BATCH = 128  # backups a round
+_DEEPEST = 50
+_MOST_BYTES = 200_000_000  # of the nodes kept
+_SHARES = 1 / 8, 4.0  # the least and most work for the controller, against that for walks
 
 
 class Stationary:
+    """Each vector is what some plan earns, or less, so `value` is always a lower bound."""
+
     def __init__(self, search: Search) -> None:
         self.search = search
-        action = np.arange(search.actions, dtype=np.int32)
-        links = np.repeat(action[:, None], search.dyn.width, 1)
-        self.discount = search.dyn.discount
-        self.scale = max(np.abs(search.dyn.reward).max(), 1e-9)
-        self.progress = self.scale * 0.1
-        points = search.starts(len(action))
-        self.nodes = self._evaluated(Nodes(action, links, search.dyn.reward, points))
-        self.visits = np.zeros(points.shape)
-        self.idle = np.zeros(len(action))
-        self.value, self.best, self.bound = -np.inf, self.nodes, -np.inf
-        self.rounds = 0
-        self.breadth = P["base"]
-        self._record()
+        blind = looped(search, [search.blind()], 0.01 * search.scale, 30)
+        self.table, self.rounds = table_of(blind), 0
+        self.value = search.start_value(blind.vectors)
+        self.depth = int(np.clip(1.5 / (1 - search.discount), 4, _DEEPEST))
+        self._most = max(search.actions, _MOST_BYTES // (16 * search.size + 4 * search.dyn.width))
+        self._periodic = Periodic(search, blind, self.depth, self._most)
+        self._last_used = np.zeros(search.actions, int)
+        self._least_gain = 1e-9 * search.scale
+        self._share, self._credit, self._rate = 0.5, 0.0, 0.0
 
-    def _evaluated(self, nodes: Nodes) -> Nodes:
-        def step(vectors: Floats) -> Floats:
-            return self.search.step_back(nodes.action, nodes.links, vectors)
-
-        tolerance = P["tol"] * self.progress * np.sqrt(nodes.vectors.size)
-        return nodes._replace(vectors=fixed_point(step, nodes.vectors, tolerance, P["steps"]))
-
-    def _record(self) -> None:
-        nodes, search = self.nodes, self.search
-        value = self.now = search.start_value(nodes.vectors)
-        if value > self.value:
-            self.value, self.best = value, nodes
-
-    def _visit(self) -> None:
-        search, nodes = self.search, self.nodes
-        start = (1 - self.discount) * search.start_visits(nodes.vectors)
-
-        def step(visits: Floats) -> Floats:
-            return start + self.discount * search.step_on(
-                nodes.action, nodes.links, visits, len(visits)
-            )
-
-        visits = self.visits
-        for _ in range(P["vsteps"]):
-            visits = step(visits)
-        self.visits = visits
+    @property
+    def stages(self) -> list[Nodes]:
+        return [nodes_of(self.table)]
 
     def improve(self) -> None:
-        search = self.search
+        """One round. Whichever method has lately gained more for its work gets more turns."""
+        search, value, work = self.search, self.value, self.search.meter.work
+        walking = self._credit < 700 * search.node_work
+        if walking:
+            self._walk()
+        else:
+            self._cycle()
+        self.value = search.start_value(nodes_of(self.table).vectors)
+        work = search.meter.work - work
+        rate = (self.value - value) / work
+        if walking:
+            self._credit += self._share * work
+            self._rate = 0.6 * self._rate + 0.4 * rate
+        else:
+            self._credit -= work
+            self._share = float(np.clip(self._share * (3 if rate > self._rate else 0.5), *_SHARES))
+
+    def visit(self, points: Floats) -> Floats:
+        """Back up at these beliefs in turn, each building on the last. Returns their gains."""
+        self._make_room(len(points))
+        return self.search.back_up(points, self._least_gain, self.table, self.table)
+
+    def _walk(self) -> None:
+        search, rng = self.search, self.search.rng
+        search.faint = 1e-3 / (1 + self.rounds / 20) ** 2
+        walks = max(2, min(_BATCH, self._most // 4) // self.depth)
+        # As far as the steps beyond one walk's reach matter, walks go on from earlier ones.
+        onward = rng.random((walks, 1)) < 0.5 * search.discount**self.depth
+        origins = np.where(
+            onward, rng.choice(nodes_of(self.table).points, walks), search.starts(walks)
+        )
+        path, _ = search.walk(self.table, origins, search.guides(walks, self.depth))
+        gain = self.visit(np.concatenate([path[::-1], search.some_starts()]))
+        self._least_gain = max(0.1 * float(np.median(gain)), 1e-9 * search.scale)
         self.rounds += 1
-        self._visit()
-        nodes, weight = self.nodes, self.visits.sum(1)
-        used = weight > 1e-7 * weight.sum()
-        nodes = nodes._replace(
-            points=np.where(used[:, None], normalised(self.visits), nodes.points)
-        )
-        self.idle = np.where(used, 0, self.idle + 1)
-        order = np.argsort(-weight, kind="stable")
-        order = order[self.idle[order] <= P["keep"]]
-        nodes, weight, idle, visits = (
-            nodes.take(order),
-            weight[order],
-            self.idle[order],
-            self.visits[order],
-        )
-        count = int(self.breadth + P["grow"] * used.sum())
-        chosen = search.pick(weight, count)
-        edges = search.successors(nodes.points[chosen], nodes.action[chosen])
-        walkers = max(P["walkers"], count // P["depth"])
-        origins = np.concatenate(
-            [search.starts(walkers // 2), nodes.points[search.pick(weight, walkers - walkers // 2)]]
-        )
-        path = search.walk(origins, P["depth"], lambda time: nodes)
-        points = np.concatenate(
-            [path[::-1].reshape(-1, search.size), edges, search.starts(len(search.model.starts))]
-        )
-        least = max(P["gain"] * self.progress, 1e-9 * self.scale)
-        more, _ = search.back_up(points, np.full(len(points), least), nodes.vectors, True)
-        nodes = nodes.joined(more)
-        better, owner = search.back_up(
-            nodes.points, np.full(len(nodes.action), least), nodes.vectors
-        )
-        self.visits = np.zeros(better.vectors.shape)
-        np.add.at(self.visits, owner[: len(visits)], visits)
-        self.idle = np.zeros(len(better.action))
-        np.maximum.at(self.idle, owner[: len(visits)], idle)
-        self.nodes = self._evaluated(better._replace(links=owner[better.links]))
-        before = self.now
-        self._record()
-        self.progress = max(0.5 * self.progress, 1e-7 * self.scale) * 0.7 + 0.3 * abs(
-            self.now - before
-        ) * (1 - self.discount)
-        self.used = used.sum()
+
+    def _cycle(self) -> None:
+        self._periodic.improve(max(self._least_gain, 1e-7 * self.search.scale))
+        nodes, known = self._periodic.nodes, nodes_of(self.table).vectors
+        better = (nodes.points * nodes.vectors).sum(1) > (nodes.points @ known.T).max(1)
+        if better.any():
+            self._rebuild(self._in_use(), _BATCH, nodes.take(better))
+
+    def _in_use(self) -> Ints:
+        """The nodes relied on in the last quarter of the search. The rest have been replaced."""
+        nodes, last = nodes_of(self.table), np.full(self.table.count[0], self.rounds)
+        last[: len(self._last_used)] = self._last_used
+        last[self.table.uses[: len(last)] > 1e-3] = self.rounds
+        last[nodes.best(self.search.model.starts)] = self.rounds + 1
+        self.table.uses[:], self._last_used = 0, last
+        count = np.count_nonzero(last >= self.rounds - max(3, self.rounds // 4))
+        return np.argsort(-last, kind="stable")[: min(count, self._most)]
+
+    def _make_room(self, spare: int) -> None:
+        kept, count = self._in_use(), self.table.count[0]
+        if count + spare > len(self.table.action) or len(kept) < 0.8 * count:
+            self._rebuild(kept, spare, None)
+
+    def _rebuild(self, kept: Ints, spare: int, more: Nodes | None) -> None:
+        nodes = nodes_of(self.table).take(kept)
+        nodes = nodes if more is None else nodes.joined(more)
+        self.table = table_of(nodes, 2 * spare + len(kept) // 3)
+        self._last_used = self._last_used[kept]
+        self.search.meter.spend(8 * nodes.vectors.size)

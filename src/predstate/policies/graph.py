@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 class Node:
     actions: dict[str, float]  # the chance of each action that it may take
     share: float | None = None  # of all steps, where that is known
+    name: str = ""  # shown above the action
 
     @property
     def label(self) -> str:
@@ -31,6 +32,7 @@ class Edge:
     reward: tuple[float, float] | None = None  # above the first, and at most the second
     context: str | None = None
     probability: float = 1.0
+    share: float = 1.0  # of the steps from its source, where that is known
 
     @property
     def label(self) -> str:
@@ -41,7 +43,7 @@ class Edge:
             low, high = self.reward
             limits = [f"> {low:.4g}"] * math.isfinite(low) + [f"≤ {high:.4g}"] * math.isfinite(high)
             words.append("reward " + ", ".join(limits))
-        text = " & ".join(words)
+        text = " & ".join(words) or ("" if self.source is None or self.action else "otherwise")
         text = text if self.action is None else f"{self.action}: {text}"
         return text if self.probability > 0.995 else f"{text} ({self.probability:.0%})".strip()
 
@@ -58,7 +60,7 @@ class Graph:
         """For drawing: the labels from each source to each target, without unlikely edges."""
         arrows: dict[tuple[int | None, int], list[str]] = {}
         for edge in self.edges:
-            if edge.probability >= least:
+            if min(edge.probability, edge.share) >= least:
                 arrows.setdefault((edge.source, edge.target), []).append(edge.label)
         return arrows
 

@@ -9,7 +9,7 @@ from predstate.core.arrays import Bools, Floats, Ints, checked, indices, kernel
 from predstate.core.encoder import Step
 from predstate.core.objective import Objective
 from predstate.core.rollout import Memory
-from predstate.errors import require
+from predstate.errors import InputError, require
 from predstate.policies.policy import Policy, Rule, greedy
 from predstate.policies.trackers import Clock, Predictive
 from predstate.psr.interface import PSR
@@ -18,23 +18,37 @@ _CELLS_AT_ONCE = 1 << 21
 
 
 @kernel
-def _best_vectors(
-    vectors: Floats, offsets: Ints, horizon: int, state: Floats, time: Floats
-) -> tuple[Ints, Floats]:
-    """The index and value of the best vector of each state's stage."""
-    best, value = np.empty(len(state), np.int64), np.full(len(state), -np.inf)
+def _choose(
+    columns: Floats, action: Ints, offsets: Ints, horizon: int, state: Floats, time: Floats,
+    best: Ints, value: Floats, actions: int,
+) -> Floats:  # fmt: skip
+    """One-hot rows of the best vectors' actions. Fills in `best` and `value` if they have room.
+
+    `columns` is (rank, vectors), so that a sparse state costs little.
+    """
+    if state.shape[1] != len(columns) or time.shape != (len(state), 1):
+        raise InputError("the policy's vectors do not fit its trackers")
+    chances, score = np.zeros((len(state), actions)), np.empty(columns.shape[1])
     for i in range(len(state)):
         stage = 0
         if 0 <= time[i, 0] < horizon:
             stage = max(0, len(offsets) - 1 - horizon + int(time[i, 0]))
-        best[i] = offsets[stage]
-        for j in range(offsets[stage], offsets[stage + 1]):
-            total = 0.0
-            for s in range(state.shape[1]):
-                total += state[i, s] * vectors[np.uint64(j), s]
-            if total > value[i]:
-                best[i], value[i] = j, total
-    return best, value
+        low, high = np.uint64(offsets[stage]), np.uint64(offsets[stage + 1])
+        for j in range(low, high):
+            score[j] = 0.0
+        for s in range(len(columns)):
+            weight = state[i, s]
+            if weight != 0:
+                for j in range(low, high):
+                    score[j] += weight * columns[s, j]
+        top, most = low, score[low]
+        for j in range(low, high):
+            if score[j] > most:
+                top, most = j, score[j]
+        chances[i, action[top]] = 1.0
+        if len(best):
+            best[i], value[i] = top, most
+    return chances
 
 
 @dataclass(eq=False)
@@ -65,20 +79,24 @@ class Vectors(Rule, kind="vectors"):
         require(0 <= self.discount <= 1, "malformed discount")
 
     @cached_property
-    def _certain(self) -> Floats:
-        return np.eye(self.model.encoder.n_actions)
+    def _search(self) -> tuple[Floats, Ints, Ints, int]:
+        return np.ascontiguousarray(self.vectors.T), self.action, self.offsets, self.horizon
+
+    @cached_property
+    def _choice_alone(self) -> tuple[Ints, Floats, int]:
+        return np.empty(0, np.int64), np.empty(0), self.model.encoder.n_actions
 
     def best(self, state: Floats, time: Floats) -> tuple[Ints, Floats]:
         """The best vector at each state (batch, rank) and time (batch, 1), and its value."""
-        fits = state.shape[1] == self.vectors.shape[1] and time.shape == (len(state), 1)
-        require(fits, "the policy's vectors do not fit its trackers")
-        return _best_vectors(self.vectors, self.offsets, self.horizon, state, time)
+        best, value = np.empty(len(state), np.int64), np.empty(len(state))
+        _choose(*self._search, state, time, best, value, self.model.encoder.n_actions)
+        return best, value
 
     def probabilities(self, memory: Memory, allowed: Bools | None) -> Floats:
-        action = self.action.take(self.best(*memory)[0])
-        chances = self._certain.take(action, 0)
+        state, time = memory
+        chances = _choose(*self._search, state, time, *self._choice_alone)
         if allowed is not None:
-            barred = np.flatnonzero(~allowed[np.arange(len(action)), action])
+            barred = np.flatnonzero((chances * allowed).sum(1) == 0)
             if len(barred):
                 values = self.values(tuple(part[barred] for part in memory))
                 chances[barred] = greedy(values, allowed[barred])

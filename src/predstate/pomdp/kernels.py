@@ -1,5 +1,7 @@
 """Filtering, prediction and sampling in a POMDP's sparse factors."""
 
+from typing import Any
+
 import numpy as np
 
 from predstate.core.arrays import Bools, Floats, Ints, kernel
@@ -54,6 +56,37 @@ def _emit(
 
 
 @kernel
+def _observe(
+    ops: Operators, floor: float, belief: Floats, a: int, seen: int, paid: int, ended: bool,
+    mass: Floats, after: Floats, anew: Floats,
+) -> float:  # fmt: skip
+    """Eq. 3.1, in place. Returns the event's chance; `floor` is what it has by surprise."""
+    size, paid = len(belief), paid if ops.reward_codes > 1 else -1
+    _arrive(ops, belief, a, mass)
+    chance = total = _emit(ops, mass, a, seen, paid, ended, after)
+    if total <= 20 * floor:
+        # The belief was wrong: weigh in where this event leads from anywhere. Failing that,
+        # drop the reward, then the observation, from what is matched.
+        for s in range(size):
+            anew[s] = 1 / size
+        for attempt in range(3):
+            if attempt != 1:
+                _arrive(ops, belief if attempt else anew, a, mass)
+            match, paid = (seen if attempt < 2 else -1), (paid if attempt == 0 else -1)
+            found = _emit(ops, mass, a, match, paid, ended, anew)
+            if found > 0:
+                weight = floor if total > 0 else 1.0
+                for s in range(size):
+                    after[s] += weight * anew[s] / found
+                total += weight
+                break
+    if total > 0:
+        for s in range(size):
+            belief[s] = after[s] / total
+    return chance
+
+
+@kernel
 def filter_episodes(
     ops: Operators,
     surprise: float,
@@ -66,7 +99,7 @@ def filter_episodes(
     terminated: Bools,
     keep: bool,
 ) -> tuple[Floats, Floats, Floats]:
-    """Eq. 3.1 along each episode. `floor[action]` is the chance of each event by surprise."""
+    """Along each episode. `floor[action]` is the chance of each event by surprise."""
     last, size = state.copy(), state.shape[1]
     likelihood = np.empty(len(action))
     before = np.empty((len(action) if keep else 0, size))
@@ -77,34 +110,24 @@ def filter_episodes(
             if keep:
                 for s in range(size):
                     before[t, s] = belief[s]
-            a, seen = np.int64(action[t]), np.int64(observation[t])
-            paid = np.int64(reward[t] if ops.reward_codes > 1 else -1)
+            a, seen, paid = np.int64(action[t]), np.int64(observation[t]), np.int64(reward[t])
             ended = terminated[e] and t == offsets[e + 1] - 1
-            _arrive(ops, belief, a, mass)
-            total = _emit(ops, mass, a, seen, paid, ended, after)
-            likelihood[t] = (1 - surprise) * total + floor[a]
-            if total <= 20 * floor[a]:
-                # The belief was wrong: weigh in where this event leads from anywhere. Failing
-                # that, drop the reward, then the observation, from what is matched.
-                for s in range(size):
-                    anew[s] = 1 / size
-                for attempt in range(3):
-                    if attempt == 2:
-                        _arrive(ops, belief, a, mass)
-                    elif attempt == 0:
-                        _arrive(ops, anew, a, mass)
-                    match, paid = (seen if attempt < 2 else -1), (paid if attempt == 0 else -1)
-                    found = _emit(ops, mass, a, match, paid, ended, anew)
-                    if found > 0:
-                        weight = floor[a] if total > 0 else 1.0
-                        for s in range(size):
-                            after[s] += weight * anew[s] / found
-                        total += weight
-                        break
-            if total > 0:
-                for s in range(size):
-                    belief[s] = after[s] / total
+            chance = _observe(ops, floor[a], belief, a, seen, paid, ended, mass, after, anew)
+            likelihood[t] = (1 - surprise) * chance + floor[a]
     return last, likelihood, before
+
+
+@kernel
+def update_states(
+    parts: tuple[Any, ...], floor: Floats, state: Floats, action: Ints, seen: Ints, reward: Ints
+) -> Floats:
+    """One step. The operators come as a plain tuple, which Numba takes in far sooner."""
+    ops, last, size = Operators(*parts), state.copy(), state.shape[1]
+    mass, after, anew = np.empty(len(ops.target)), np.empty(size), np.empty(size)
+    for e in range(len(last)):
+        a, paid, ended = np.int64(action[e]), np.int64(reward[e]), np.bool_(False)
+        _observe(ops, floor[a], last[e], a, np.int64(seen[e]), paid, ended, mass, after, anew)
+    return last
 
 
 @kernel

@@ -15,6 +15,7 @@ from predstate.errors import require
 from predstate.pomdp import kernels
 from predstate.pomdp.factors import Factor, Operators, operators
 from predstate.pomdp.known import describe_arrays
+from predstate.psr.common import possible_outcomes, start_states
 from predstate.psr.interface import PSR, Filtered
 
 
@@ -36,6 +37,7 @@ class POMDP(PSR, kind="pomdp"):
     surprise: float = 0.0  # the chance kept for events that the factors rule out
     noise: Floats | None = None  # (actions, reward codes, draws): rewards' spread about their means
     discount: float | None = None  # as a file states it; 1 suggests no objective
+    visits: Floats | None = None  # (actions, states): how often a log showed each, if learned
 
     def __post_init__(self) -> None:
         encoder, size, arrivals = self.encoder, len(self.states), len(self.emit)
@@ -53,6 +55,10 @@ class POMDP(PSR, kind="pomdp"):
             require(valid, "the start is negative or does not sum to 1")
         require(0 <= self.surprise < 1, "the chance of a surprise must be from 0 to 1")
         require(isinstance(self.objective, Objective | None), "malformed objective")
+        require(self.discount is None or 0 <= self.discount <= 1, "malformed discount")
+        require(all(isinstance(name, str) for name in self.states), "states' names must be text")
+        if self.visits is not None:
+            self.visits = checked("the visits", self.visits, np.float64, None, size)
         if self.noise is not None:
             shape = encoder.n_actions, encoder.n_rewards, None
             self.noise = checked("the rewards' spread", self.noise, np.float64, *shape)
@@ -102,29 +108,35 @@ class POMDP(PSR, kind="pomdp"):
 
     @cached_property
     def _possible(self) -> Bools:
-        """(actions, reward codes, [goes on, ends]): what a surprise may bring."""
-        bins = self.encoder.rewards
-        possible = np.ones((self.encoder.n_actions, self.operators.reward_codes, 2), bool)
-        if bins is not None and self.see_rewards:
-            possible[:, 1:] = np.isfinite(bins.edges)[:, :, None]
-        possible[:, :, 1] &= self.ends.any()
-        return possible
+        return possible_outcomes(self.encoder, self.see_rewards, self._can_end)
+
+    @cached_property
+    def _can_end(self) -> bool:
+        return bool(self.ends.any())
+
+    @cached_property
+    def _plain_operators(self) -> tuple[Any, ...]:
+        return tuple(self.operators)
 
     @cached_property
     def _floor(self) -> Floats:
         return self.surprise / (self.encoder.n_observations * self._possible.sum((1, 2)))
 
     def start(self, first: Ints) -> Floats:
-        row = np.searchsorted(self.firsts, first).clip(max=len(self.firsts) - 1)
-        return np.where((self.firsts[row] == first)[:, None], self.starts[row], self.average_start)
+        return start_states(self.firsts, self.starts, self.average_start, first)
+
+    def update(self, state: Floats, step: Step) -> Floats:
+        codes = step.action, step.observation, step.reward_code
+        return kernels.update_states(self._plain_operators, self._floor, state, *codes)
 
     def filter(
         self, state: Floats, offsets: Ints, steps: Step, terminated: Bools, keep: bool = False
     ) -> Filtered:
         codes = steps.action, steps.observation, steps.reward_code
+        ended = terminated & self._can_end  # to a model without endings, they are cut-offs
         return Filtered(
             *kernels.filter_episodes(
-                self.operators, self.surprise, self._floor, state, offsets, *codes, terminated, keep
+                self.operators, self.surprise, self._floor, state, offsets, *codes, ended, keep
             )
         )
 

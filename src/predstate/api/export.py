@@ -1,0 +1,106 @@
+"""`export`: a model or a policy in another format."""
+
+from pathlib import Path
+from typing import Any
+
+from predstate.api.sources import is_world, open_world
+from predstate.errors import InputError, require
+from predstate.io.graphs import MOST_LOSS, controller_graph, dot_lines, json_text, source_model
+from predstate.io.policy_formats import (
+    alpha_lines,
+    is_policy_file,
+    pg_lines,
+    read_policy,
+    sarsop_lines,
+    suffix_of,
+)
+from predstate.io.store import load, save
+from predstate.policies.policy import Policy
+from predstate.policies.vectors import Vectors
+from predstate.pomdp.model import POMDP
+from predstate.pomdp.write import write_pomdp, write_text
+from predstate.psr.interface import PSR
+
+FORMATS = (".npz", ".POMDP", ".alpha", ".policy", ".pg", ".dot", ".json")
+
+
+def require_format(out: str | Path) -> None:
+    known = suffix_of(out) in map(str.lower, FORMATS) and not str(out).lower().endswith(".npz.gz")
+    require(known, f"--out {out}: end the name in one of {', '.join(FORMATS)}")
+
+
+def pomdp_of(source: Any) -> POMDP:
+    """From a built-in's name, a `.POMDP` file, or a model, saved or not."""
+    model = source if isinstance(source, PSR) else getattr(open_world(source), "model", None)
+    require(model is not None, f"{source} is a simulator with no model. Use train on it")
+    model = getattr(model, "source", model)
+    if not isinstance(model, POMDP):
+        raise InputError(
+            "a spectral model has no valid probabilities, and they cannot be had without its log. "
+            "Learn again with --model refined, or use train on the log"
+        )
+    return model
+
+
+def _open(source: Any, model: Any, out: str | Path) -> Policy | PSR:
+    if isinstance(source, Policy | PSR):
+        return source
+    if isinstance(getattr(source, "policy", None), Policy):  # a result of train or solve
+        return source.policy
+    require(isinstance(source, str | Path), f"a {type(source).__name__} cannot be exported")
+    if Path(source).is_dir():
+        return load(Path(source) / ("model.npz" if suffix_of(out) == ".pomdp" else "policy.npz"))
+    if is_policy_file(source):
+        require(
+            model is not None, f"{source} only has meaning in its model. Give --model FILE.POMDP"
+        )
+        return read_policy(source, pomdp_of(model))
+    if suffix_of(source) == ".npz":
+        return load(source)
+    require(is_world(source), f"{source}: give a .npz, .POMDP, .alpha, .pg or .policy file")
+    return pomdp_of(source)
+
+
+def export(
+    source: Any, out: str | Path, *, model: Any = None, discount: float | None = None
+) -> str:
+    """Write a model or a policy in the format that `out` ends in. Returns what was lost, if any.
+
+    Another solver's policy file needs its `model`. `discount` is for a `.POMDP` file.
+    """
+    require_format(out)
+    thing, suffix = _open(source, model, out), suffix_of(out)
+    require(discount is None or suffix == ".pomdp", "--discount is only for writing a .POMDP file")
+    if suffix == ".npz":
+        save(thing, out)
+        return ""
+    if suffix == ".pomdp":
+        held = thing.model if isinstance(thing, Policy) else thing
+        require(isinstance(held, PSR), "this policy holds no model. Export the run's model.npz")
+        found = pomdp_of(held)
+        write_pomdp(found, out, discount)
+        several = len(found.starts) > 1 and found.encoder.observations.labels != found.states
+        return "The format has one start, so the file holds the average start." * several
+    if not isinstance(thing, Policy):
+        raise InputError(f"a {suffix} file holds a policy, but this is a model. Solve it first")
+    return _write_policy(thing, out, suffix)
+
+
+def _write_policy(policy: Policy, out: str | Path, suffix: str) -> str:
+    if suffix in (".alpha", ".policy"):
+        write_text(out, (alpha_lines if suffix == ".alpha" else sarsop_lines)(policy))
+        timed = isinstance(policy.rule, Vectors) and len(policy.rule.offsets) > 2
+        return "The format has no clock, so the file holds the first step's vectors." * timed
+    graph = controller_graph(policy, brief=suffix == ".dot")
+    if graph is None:
+        planned = isinstance(policy.rule, Vectors) and source_model(policy)
+        raise InputError(
+            f"no small controller was found within {MOST_LOSS:.0%} of this policy. Export .alpha"
+            if planned
+            else "this kind of policy has no graph. Train with --agent plan, psr-policy or fsc"
+        )
+    if suffix == ".json":
+        write_text(out, iter([json_text(graph, policy)]))
+    else:
+        write_text(out, pg_lines(graph, policy) if suffix == ".pg" else dot_lines(graph))
+    return graph.note

@@ -1,0 +1,98 @@
+"""A small controller, improved in whole cycles and valued by a linear solve.
+
+Backups alone need about 1 / (1 - discount) steps to feel the far future. Closing a controller's
+links into a loop gets there at once, but a short loop can trap it, repairing for ever, say.
+So several stages are made from one set of beliefs, and only the last links back to the first.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from predstate.control.nodes import Nodes, nodes_of, table_of
+from predstate.control.search import Search
+from predstate.core.arrays import Floats
+
+_FEWEST_POINTS = 12
+_PERIODS = 8, 64
+
+
+def fixed_point(
+    step: Callable[[Floats], Floats], guess: Floats, tolerance: float, most_steps: int
+) -> Floats:
+    """Approach x = step(x), for an affine `step`, by restarted GMRES (Saad and Schultz 1986).
+
+    SciPy's spends longer on each iteration than a small controller's step takes.
+    """
+    shape, x = guess.shape, guess.ravel()
+    constant, tolerance = step(np.zeros(shape)).ravel(), tolerance * np.sqrt(x.size)
+    memory = max(2, min(30, 10_000_000 // x.size))
+    basis, k = np.empty((memory + 1, x.size)), memory
+    while most_steps > 0 and k == memory:
+        residual = step(x.reshape(shape)).ravel() - x
+        norm = np.sqrt(residual @ residual)
+        if norm <= tolerance:
+            break
+        basis[0], hessenberg = residual / norm, np.zeros((memory + 1, memory))
+        null = np.eye(memory + 1)[0]  # the Hessenberg matrix's left null vector gives the residual
+        for k in range(1, min(memory, most_steps) + 1):
+            new = step(basis[k - 1].reshape(shape)).ravel() - constant
+            column = basis[:k] @ new
+            new -= column @ basis[:k]
+            length = np.sqrt(new @ new)
+            column[-1] -= 1
+            hessenberg[:k, k - 1], hessenberg[k, k - 1] = column, length
+            if length < 1e-9:
+                break
+            basis[k], null[k] = new / length, -(null[:k] @ column) / length
+            if norm <= tolerance * np.sqrt(null @ null):
+                break
+        x = x + np.linalg.lstsq(hessenberg[: k + 1, :k], -norm * np.eye(k + 1)[0])[0] @ basis[:k]
+        most_steps -= k
+    return x.reshape(shape)
+
+
+def looped(search: Search, stages: Sequence[Nodes], error: float, most_steps: int) -> Nodes:
+    """The first stage, valued when each links to the next and the last to the first.
+
+    Whatever the solve leaves undone is taken off, so the vectors never claim too much.
+    """
+
+    def cycle(vectors: Floats) -> Floats:
+        for nodes in reversed(stages):
+            vectors = search.step_back(nodes, vectors)
+        return vectors
+
+    discount = search.discount ** len(stages)
+    vectors = fixed_point(cycle, stages[0].vectors, error * (1 - discount), most_steps)
+    after = cycle(vectors)
+    shortfall = (after - vectors).min(initial=0) * discount / (1 - discount)
+    return stages[0]._replace(vectors=after + shortfall)
+
+
+class Periodic:
+    def __init__(self, search: Search, nodes: Nodes, depth: int, most: int) -> None:
+        self.search, self.nodes, self.depth, self.most = search, nodes, depth, most
+        self.period = _PERIODS[0]
+
+    def improve(self, error: float) -> None:
+        search, old = self.search, self.nodes
+        table, stages = table_of(old), []
+        fresh = max(_FEWEST_POINTS, len(old.action))
+        walks = 1 + 4 * fresh // self.depth
+        origins = np.concatenate([search.starts(walks), search.rng.choice(old.points, walks)])
+        path, _ = search.walk(table, origins, search.guides(2 * walks, self.depth))
+        points = np.concatenate(
+            [search.some_starts(), old.points, search.rng.permutation(path)[:fresh]]
+        )
+        points = points[: max(_FEWEST_POINTS, self.most // self.period)]
+        for _ in range(self.period):
+            table = search.stage_before(table, points, 1e-7 * search.scale)
+            stages.insert(0, nodes_of(table))
+        self.nodes = stages[0]
+        stages[-1] = stages[-1]._replace(links=stages[0].best(old.points)[stages[-1].links])
+        closed = looped(search, stages, error, max(4, 64 // self.period))
+        if search.start_value(closed.vectors) > search.start_value(self.nodes.vectors):
+            self.nodes = closed
+        else:
+            self.period = min(2 * self.period, _PERIODS[1])

@@ -1,0 +1,191 @@
+"""The planner run against a clock, with an upper bound beside it, until the two bounds meet."""
+
+import math
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from predstate.control.dynamics import Meter, OutOfTime
+from predstate.control.nodes import Nodes, nodes_of, table_of
+from predstate.control.planner import far_beliefs, policy_of, scout, search_for
+from predstate.control.search import Search
+from predstate.control.staged import Staged, stage_room
+from predstate.control.stationary import Stationary
+from predstate.control.upper import Upper
+from predstate.core import progress
+from predstate.core.arrays import Floats
+from predstate.core.objective import Objective
+from predstate.core.parallel import SERIAL, Workers
+from predstate.errors import require
+from predstate.policies.policy import Policy
+from predstate.pomdp.model import POMDP
+
+_HEAD_START = 1e9  # work for the policy alone, while it still gains
+_LEAST_TURN = 1e7
+_CELLS_A_SECOND = 3e6  # of a policy, as it is put together and written
+
+
+@dataclass(frozen=True, repr=False)
+class Solution:
+    policy: Policy
+    lower_bound: float
+    upper_bound: float
+    seconds: float
+    trace: list[tuple[float, float]]  # (seconds, lower bound), each time that it rose
+    stopped: str  # "bounds met", "time" or "interrupt"
+    note: str = ""  # what the file that was written leaves out
+
+    def __repr__(self) -> str:
+        return f"<Solution: from {self.lower_bound:.6g} to {self.upper_bound:.6g}>"
+
+    def summary(self) -> dict[str, Any]:
+        assert self.policy.objective is not None
+        figures = {name: value for name, value in vars(self).items() if name != "policy"}
+        return figures | {"objective": self.policy.objective.summary()}
+
+
+def solve(
+    model: POMDP,
+    objective: Objective,
+    seconds: float,
+    precision: float | None = None,
+    seed: int = 0,
+    workers: Workers = SERIAL,
+) -> Solution:
+    """Stops when the bounds are within `precision`, after `seconds`, or on Ctrl-C.
+
+    The bounds take turns by work, not by the clock, so the workers do not change the result.
+    """
+    run = _Run(model, objective, seconds, seed)
+    try:
+        run.until_bounds_meet(precision, workers)
+        return run.solution("bounds met")
+    except OutOfTime:
+        return run.solution("time")
+    except KeyboardInterrupt:
+        return run.solution("interrupt")
+
+
+def load_kernels() -> None:
+    """Solve a tiny model, so that loading or compiling the kernels takes none of a time limit."""
+    model = POMDP.from_arrays([np.eye(2)] * 2, [[[0.8, 0.2], [0.2, 0.8]]] * 2, np.eye(2))
+    solve(model, Objective(2), math.inf)
+
+
+class _Run:
+    def __init__(self, model: POMDP, objective: Objective, seconds: float, seed: int) -> None:
+        self.began, self.seconds, self.objective = time.perf_counter(), seconds, objective
+        search = self.search = search_for(model, objective, seed, Meter())
+        self.unit = 1 - search.discount if objective.long_run else 1.0
+        self.trace: list[tuple[float, float]] = []
+        self.best: tuple[float, list[Nodes]] = -math.inf, []
+        self.upper: Upper | None = None
+        self.meters = search.meter, Meter()
+        if horizon := objective.horizon:
+            require(
+                stage_room(search, horizon) >= 4,
+                f"--horizon {horizon:,} is too long for {search.size:,} states. Use --discount",
+            )
+            self._keep(*_best_constant(search, horizon))
+        else:
+            self.planner: Stationary | Staged = Stationary(search)
+            self._keep(self.planner.value, self.planner.stages)
+
+    def _keep(self, value: float, stages: list[Nodes]) -> None:
+        if value > self.best[0]:
+            self.trace.append((time.perf_counter() - self.began, value * self.unit))
+        if value >= self.best[0] - 1e-12 * abs(value):
+            self.best = max(value, self.best[0]), stages
+            writing = sum(stage.vectors.size for stage in stages) / _CELLS_A_SECOND
+            for meter in self.meters:
+                meter.deadline = min(meter.deadline, self.began + self.seconds - writing)
+
+    def _raise_lower(self, work: float, hints: Floats) -> None:
+        meter, planner = self.search.meter, self.planner
+        until = meter.work + work
+        if len(hints):
+            planner.visit(hints[: 1 + int(work / (20 * self.search.backup_work))])
+        while meter.work < until:
+            planner.improve()
+            self._keep(planner.value, planner.stages)
+
+    def _head_start(self) -> None:
+        search, meter = self.search, self.search.meter
+        if horizon := self.objective.horizon:
+            table = scout(search, horizon, 1000 * search.backup_work).table
+            most = int(np.clip(_HEAD_START / (4 * horizon * search.backup_work), 8, 200))
+            typical, _ = search.typical(table, min(horizon, 200), most)
+            self.planner = Staged(
+                search, horizon, np.concatenate([typical, far_beliefs(search, 8)])
+            )
+            self._keep(self.planner.value, self.planner.stages)
+        gained, nothing = math.inf, np.zeros((0, search.size))
+        while meter.work < _HEAD_START and gained > 1e-4 * abs(self.best[0]):
+            before = self.best[0]
+            self._raise_lower(max(meter.work, _LEAST_TURN), nothing)
+            gained = self.best[0] - before
+            self._report()
+
+    def _report(self) -> None:
+        progress.report("Solving", min(1.0, (time.perf_counter() - self.began) / self.seconds))
+
+    def _met(self, upper: Upper, precision: float | None) -> bool:
+        lower = self.best[0] * self.unit
+        usual = max(0.001 * min(1.0, 100 * self.search.scale), 2e-5 * abs(lower))
+        return upper.value * self.unit - lower <= (precision or usual)
+
+    def until_bounds_meet(self, precision: float | None, workers: Workers) -> None:
+        self._head_start()
+        upper = self.upper = Upper(self.search, self.objective.horizon, self.meters[1])
+        turn, hints = _LEAST_TURN, np.zeros((0, self.search.size))
+        while not self._met(upper, precision):
+            vectors, work = self.best[1][0].vectors, upper.meter.work
+            if workers.executor is None:
+                self._raise_lower(turn, hints)
+                hints = upper.improve(vectors, workers)
+            else:
+                lower = workers.executor.submit(self._raise_lower, turn, hints)
+                try:
+                    hints = upper.improve(vectors, workers)
+                    lower.result()
+                except (OutOfTime, KeyboardInterrupt):
+                    for meter in self.meters:
+                        meter.deadline = -math.inf
+                    with suppress(OutOfTime):
+                        lower.result()
+                    raise
+            turn = max(_LEAST_TURN, 1.3 * (upper.meter.work - work))
+            self._report()
+
+    def solution(self, stopped: str) -> Solution:
+        search, (value, stages) = self.search, self.best
+        search.meter.deadline = math.inf
+        upper = self.upper or Upper(search, self.objective.horizon, Meter())
+        if self.objective.horizon is None:
+            far = far_beliefs(search, min(64, 100_000 // search.size))
+            table = table_of(stages[0], len(far))
+            search.back_up(far, 1e-3 * search.scale, table, table)
+            stages = [nodes_of(table)]
+        policy, seconds = (
+            policy_of(search, stages, self.objective),
+            time.perf_counter() - self.began,
+        )
+        # Where they have met, rounding may leave the upper bound a hair under the lower.
+        most = value if math.isclose(value, upper.value, rel_tol=1e-10) else upper.value
+        return Solution(policy, value * self.unit, most * self.unit, seconds, self.trace, stopped)
+
+
+def _best_constant(search: Search, horizon: int) -> tuple[float, list[Nodes]]:
+    """The best policy that repeats one action, and a bound on it, for a search cut short."""
+    nodes, steps = search.blind(), min(horizon, 100)
+    earlier, vectors = np.zeros(nodes.vectors.shape), nodes.vectors
+    for _ in range(steps - 1):
+        earlier, vectors = vectors, search.step_back(nodes, vectors)
+    least = (vectors - earlier).min(1, keepdims=True, initial=0)
+    vectors = vectors + least * (search.discount ** np.arange(1, 1 + horizon - steps)).sum()
+    best = nodes._replace(vectors=vectors)
+    best = best.take(best.best(search.model.average_start[None]))
+    return search.start_value(best.vectors), [best]
