@@ -1,4 +1,4 @@
-"""Reading logs: time and memory, the alignment check's errors, and what noise costs in score."""
+"""Reading logs: time and memory, and the errors of the alignment check."""
 
 import argparse
 import multiprocessing
@@ -7,11 +7,14 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.problems import PROBLEMS, THESIS
+from benchmarks.problems import OTHERS, PROBLEMS, THESIS
+from predstate import POMDP
 from predstate.core.rollout import rollout
 from predstate.io.log_writer import log_frame
 from predstate.io.logs import read_log
@@ -45,8 +48,26 @@ class Logger:
         return (action if self.kind == "sticky" else observation[:, 0].astype(int),)
 
 
+def random_model(paid_for, seed):
+    """Pays for the state left or reached alone, which is what a shifted log looks like."""
+    rng = np.random.default_rng(seed)
+    states, actions, observations = rng.integers([3, 2, 2], [12, 5, 7])
+    move = rng.dirichlet([0.2] * states, (actions, states))
+    shown = [rng.dirichlet([0.3] * observations, states)] * actions
+    shape = (states, 1) if paid_for == "left" else (1, states)
+    reward = np.broadcast_to(rng.choice([-5.0, 0, 0, 0, 1, 5], shape), move.shape)
+    return POMDP.from_arrays(move, shown, reward, np.eye(states)[0])
+
+
+AWKWARD = {
+    f"{paid_for}-{seed}": partial(random_model, paid_for, seed)
+    for paid_for in ("left", "reached")
+    for seed in range(8)
+}
+
+
 def logged(problem, logger, episodes, seed):
-    world, rng = PROBLEMS[problem]().environment(), np.random.default_rng(seed)
+    world, rng = (PROBLEMS | AWKWARD)[problem]().environment(), np.random.default_rng(seed)
     return rollout(world, Logger(world.schema, logger, rng), episodes, 50, rng)
 
 
@@ -63,12 +84,13 @@ def rewarded_late(log):
 
 def alignment(episodes, seeds):
     print(
-        "\n| Logger | Logs | False alarms | Observations caught | Late rewards caught | ms a log |"
+        "\n| Problems, logger | Logs | False alarms | Observations caught | Late rewards caught | ms a log |"
     )
     print("| --- " * 6 + "|")
-    for logger in LOGGERS:
+    families = {"thesis": THESIS, "others": OTHERS, "awkward": AWKWARD}
+    for family, logger in product(families, LOGGERS):
         counts, seconds = [], 0
-        for problem in PROBLEMS:
+        for problem in families[family]:
             for seed in range(seeds):
                 log, began = logged(problem, logger, episodes, seed), time.process_time()
                 false = sign_of_observed_before(log) or sign_of_late_rewards(log)
@@ -76,7 +98,12 @@ def alignment(episodes, seeds):
                 before = sign_of_observed_before(observed_before(log))
                 late = sign_of_late_rewards(rewarded_late(log))
                 counts.append([bool(false), bool(before), bool(late)])
-        cells = [logger, len(counts), *np.sum(counts, 0), round(1000 * seconds / len(counts))]
+        cells = [
+            f"{family}, {logger}",
+            len(counts),
+            *np.sum(counts, 0),
+            round(1000 * seconds / len(counts)),
+        ]
         print("|", " | ".join(map(str, cells)), "|")
 
 
@@ -111,7 +138,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=10_000_000, help="0 skips the timing")
     parser.add_argument("--episodes", type=int, default=1000)
-    parser.add_argument("--seeds", type=int, default=2, help="0 skips the alignment")
+    parser.add_argument("--seeds", type=int, default=1, help="0 skips the alignment")
     options = parser.parse_args()
     if options.steps:
         reading(options.steps)

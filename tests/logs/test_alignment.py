@@ -103,3 +103,9 @@ def test_a_first_row_without_an_action_holds_the_first_observation(saved):
 def test_a_before_column_that_contradicts_the_observations(saved):
     with pytest.raises(InputError, match="line 3: what was seen before"):
         read_log(saved("observation_before,action,observation\na,x,a\nb,x,b\nc,x,c\n"))
+
+
+@pytest.mark.parametrize("logger", ["random", "sticky"])
+def test_rewards_for_the_state_reached_raise_no_alarm(logger):
+    for seed in range(8):
+        assert sign_of_observed_before(logged(f"reached-{seed}", logger, 300, seed)) is None

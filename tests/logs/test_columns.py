@@ -161,3 +161,29 @@ def test_open_episodes(saved):
     assert found.first.tolist() == [[1]]
     assert found.allowed.tolist() == [[0, 1], [1, 1], [1, 0]]
     assert read_open(saved("episode,observation,action\n1,a,\n")).log is None
+
+
+def test_episodes_given_as_columns_or_frames(same):
+    columns = {"action": ["go", "stay"], "observation": ["wall", "door"], "reward": [-1, 2]}
+    steps = read_log([[("go", "wall", -1), ("stay", "door", 2)]] * 2)
+    for episode in columns, pl.DataFrame(columns), pl.DataFrame(columns).to_pandas():
+        same(read_log([episode] * 2), steps)
+
+
+def test_no_unused_column_stops_the_reading():
+    odd = {"info": [{"a": [1]}], "vector": [0.5] * 2000, "raw": b"\xff", "price": "1,234"}
+    log = read_log([{"episode": i, "observation": "x", **odd} for i in range(3)])
+    assert log.unused == tuple(odd)
+
+
+def test_none_sets_a_standard_column_aside():
+    frame = pl.DataFrame({"date": ["soon", "later"], "observation": "x", "probability": 7})
+    assert read_log(frame, step="none", probability="none").unused == ("date", "probability")
+
+
+def test_an_id_is_no_context():
+    frame = pl.DataFrame({"episode": range(500), "observation": "x"})
+    frame = frame.with_columns(name=pl.format("u{}", "episode"), age=pl.col("episode") % 60)
+    assert [(c.name, c.labels) for c in read_log(frame).constants] == [("age", None)]
+    with pytest.raises(InputError, match="looks like an ID"):
+        read_log(frame, context="name")

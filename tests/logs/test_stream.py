@@ -57,3 +57,10 @@ def test_no_files_are_left_behind(tmp_path, random_log, monkeypatch):
     with pytest.raises(InputError, match="row 14001: the reward is empty"):
         stream_log(path, LogOptions(), **SMALL)
     assert not list(scratch.iterdir())
+
+
+def test_one_long_episode_must_be_in_order(tmp_path):
+    frame = pl.DataFrame({"observation": "x", "step": range(9000)}).reverse()
+    write_table(frame, tmp_path / "log.csv")
+    with pytest.raises(InputError, match=r"line 3.*sort the rows"):
+        stream_log(tmp_path / "log.csv", LogOptions(), **SMALL)

@@ -46,7 +46,8 @@ def _in_wide_gaps(values: Floats) -> list[float]:
     for i in widest[np.argsort(-gaps[widest], kind="stable")]:
         low, high = np.searchsorted(values, [values[i] - gaps[i], values[i + 1] + gaps[i]])
         for side in values[low : i + 1], values[i + 1 : high]:
-            if len(side) >= 5 and gaps[i] > (6 + 80 / len(side)) * side.std():
+            # A few values may lie close together by chance.
+            if len(side) >= 5 and gaps[i] > (6 + 1500 / len(side) ** 2) * side.std():
                 cuts.append(values[i] + gaps[i] / 2)
                 break
     return cuts

@@ -167,10 +167,8 @@ class RewardBins(Stored, kind="reward-bins"):
     def fit(
         cls, actions: int, action: Ints, reward: Floats, around: Surroundings | None = None
     ) -> "RewardBins":
-        cuts = [
-            bin_edges(reward[action == a], MOST_BINS, around and partial(around.of_reward, a))
-            for a in range(actions)
-        ]
+        evidence = [partial(around.of_reward, a) if around else None for a in range(actions)]
+        cuts = [bin_edges(reward[action == a], MOST_BINS, evidence[a]) for a in range(actions)]
         edges = _padded(cuts)
         bins = edges.shape[1] + 1
         cell = action * bins + _reward_codes(edges, action, reward)

@@ -29,7 +29,7 @@ def joint_edges(
     useful cut, while the combinations that occur stay within a budget.
     """
     cuts = {
-        i: find_cuts(raw[:, i], MOST_BINS, around and partial(around.of_reading, i))
+        i: find_cuts(raw[:, i], MOST_BINS, partial(around.of_reading, i) if around else None)
         for i, column in enumerate(columns)
         if column.labels is None and not column.bits
     }

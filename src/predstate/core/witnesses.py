@@ -15,13 +15,6 @@ _MOST_COLUMNS = 8
 _FAR_LAGS = range(2, 13)  # a cue may matter many steps later
 
 
-def sample_of(log: Episodes, steps: int) -> Episodes:
-    """About this many steps: evenly spaced episodes, cut short only if one alone is too long."""
-    if log.steps <= steps:
-        return log
-    return log.take(slice(None, None, min(-(-log.steps // steps), len(log))), steps)
-
-
 def classes(keys: Ints) -> Ints:
     """Codes from 0. Rare keys, and all beyond the commonest, share one."""
     keys = keys % _SLOTS
@@ -47,7 +40,7 @@ class Surroundings:
 
     @cached_property
     def log(self) -> Episodes:
-        return sample_of(self._whole, self._steps)
+        return self._whole.sample(self._steps)
 
     @cached_property
     def episode(self) -> Ints:

@@ -2,42 +2,44 @@
 
 import numpy as np
 
-from predstate.core.arrays import Ints
+from predstate.core.arrays import Floats, Ints
 from predstate.core.encoder import Encoder
 from predstate.core.episodes import Episodes
 from predstate.core.objective import MAX_HORIZON, Objective
+from predstate.core.schema import UNSEEN
 from predstate.errors import InputError
 
 _LONGEST_FIXED = 1000  # episodes of one length beyond this are pieces of a process that goes on
 _SAMPLE_STEPS = 500_000
 
 
-def _telling_event(event: Ints, last: Ints, expected: Ints) -> int | None:
+def _telling_event(event: Ints, last: Floats, expected: Floats) -> int | None:
     """An event after which episodes stop at least three times as often as after the others."""
-    seen, due = np.bincount(event, last), np.bincount(event, expected) + 1e-9
+    known = event >= 0
+    seen = np.bincount(event[known], last[known], 1)
+    due = np.bincount(event[known], expected[known], 1) + 1e-9
     total = seen.sum()
-    rest, rest_due = total - seen + 1e-9, np.maximum(total - due, 1e-9)
+    rest, rest_due = total - seen + 1e-9, np.maximum(due.sum() - due, 1e-9)
     evidence = seen * np.log((seen + 1e-9) / due) + rest * np.log(rest / rest_due)
-    evidence[(seen * rest_due < 3 * due * rest) | (seen < 0.1 * total)] = 0
+    evidence[(seen * rest_due < 3 * due * rest) | (seen < 0.1 * total + 1)] = 0
     return int(evidence.argmax()) if evidence.max() > 10 + np.log(len(seen)) else None
 
 
 def predicted_ending(log: Episodes) -> str | None:
     """In words, an event that tends to be an episode's last, beyond what its time explains."""
-    log = log.take(slice(None, None, -(-log.steps // _SAMPLE_STEPS)))
+    log = log.sample(_SAMPLE_STEPS)
     time, last = log.time, np.zeros(log.steps)
     last[log.offsets[1:] - 1] = 1
     expected = (np.bincount(time, last) / np.bincount(time))[time]
     encoder = Encoder.fit(log)
-    steps, actions = encoder.encode(log).steps, log.schema.actions
-    # Where observations come before actions, what followed the last action is empty.
-    known = ~np.isnan(log.observation).all(1)
-    if (code := _telling_event(steps.observation + 1, last * known, expected * known)) and known[
-        last > 0
-    ].any():
-        return f"the observation {encoder.observations.labels[code - 1]!r}"
+    steps = encoder.encode(log).steps
+    seen = steps.observation
+    if (seen[last > 0] == UNSEEN).all():  # what followed each last action was never logged
+        seen = np.where(time > 0, np.roll(seen, 1), UNSEEN)
+    if (code := _telling_event(seen, last, expected)) is not None:
+        return f"the observation {encoder.observations.labels[code]!r}"
     if (code := _telling_event(steps.action, last, expected)) is not None:
-        return f"the action {actions[code]!r}"
+        return f"the action {log.schema.actions[code]!r}"
     paid = steps.action * encoder.n_rewards + steps.reward_code
     if encoder.rewards is not None and (code := _telling_event(paid, last, expected)) is not None:
         return f"a reward of about {encoder.rewards.means.flat[code]:.3g}"

@@ -34,7 +34,7 @@ def _allowed(actions: tuple[str, ...], allowed: Bools) -> pl.Series:
     return pl.Series(["|".join(np.array(actions)[row]) for row in sets]).gather(where)
 
 
-def log_frame(log: Episodes) -> pl.DataFrame:
+def log_frame(log: Episodes, with_before: bool = False) -> pl.DataFrame:
     """A row for each step, under the standard column names."""
     schema, episode = log.schema, owners(log.offsets)
     names = episode if log.names is None else pl.Series(log.names.tolist()).gather(episode)
@@ -48,8 +48,7 @@ def log_frame(log: Episodes) -> pl.DataFrame:
         columns["terminated"] = log.ended
     if log.probability is not None:
         columns["probability"] = log.probability
-    # The column also settles the layout of a log whose observations lag behind its actions.
-    if not np.isnan(log.first).all() or sign_of_observed_before(log):
+    if with_before or not np.isnan(log.first).all():
         columns |= _group("observation_before", schema.observations, log.observation_before)
     if log.allowed is not None:
         columns["allowed"] = _allowed(schema.actions, log.allowed)
@@ -58,4 +57,5 @@ def log_frame(log: Episodes) -> pl.DataFrame:
 
 def write_log(log: Episodes, path: str | Path) -> None:
     """Write CSV, TSV, JSON Lines or Parquet, by the extension. Add .gz to compress."""
-    write_table(log_frame(log), path)
+    # The column settles the layout where observations lag so that a reader would have to ask.
+    write_table(log_frame(log, with_before=bool(sign_of_observed_before(log))), path)

@@ -13,7 +13,10 @@ from predstate.io.rows.assemble import assemble, prepare
 from predstate.io.rows.codes import Rows
 from predstate.io.rows.reader import RowReader
 from predstate.io.rows.review import reviewed
+from predstate.io.tables.source import estimated_rows
 from predstate.options.log import LogOptions
+
+MAX_HELD_STEPS = 100_000_000
 
 
 def log_options(**options: Any) -> LogOptions:
@@ -41,6 +44,11 @@ def read_log(source: Any, **options: Any) -> Episodes:
     The options are the fields of `LogOptions`, such as `episode="patient"`.
     """
     reader = RowReader(source, log_options(**options))
+    if estimated_rows(source) > MAX_HELD_STEPS:
+        raise reader.origin.error(
+            f"it has over {MAX_HELD_STEPS:,} rows, too many to hold. "
+            "Give its path to train, learn or inspect, which read it in parts"
+        )
     rows, codes = joined(reader), reader.settle()
     prepare(rows, reader, codes)
     return reviewed(assemble(rows, reader, codes), reader)

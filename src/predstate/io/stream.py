@@ -1,7 +1,6 @@
 """Logs too large to hold: one pass deals their episodes into parts on disk."""
 
 import math
-import os
 import shutil
 import tempfile
 import weakref
@@ -54,7 +53,7 @@ class Part:
 class StreamedLog:
     """The parts' files last as long as this object does."""
 
-    sample: Episodes  # the first part, with the notes and constants
+    sample: Episodes  # the first part, cut down if it is long, with the notes and constants
     parts: tuple[Callable[[], Episodes], ...]  # together, the whole log
     steps: int
     episodes: int
@@ -68,6 +67,18 @@ def _records(rows: Rows) -> np.ndarray[Any, Any]:
     return records
 
 
+def _check_ascending(rows: Rows, latest: float, reader: RowReader) -> float:
+    """Returns the batch's last step."""
+    steps = rows.get("step", np.zeros(1))
+    if (back := steps < np.append(latest, steps[:-1])).any():
+        raise reader.origin.error(
+            "its step comes before that of the row above, and the log is too large to sort as one "
+            "episode. Name the column of episodes with --episode, or sort the rows",
+            rows["line"][back.argmax()],
+        )
+    return steps[-1]
+
+
 def _deal(reader: RowReader, folder: Path, rows_expected: int, part_steps: int) -> Iterator[Rows]:
     """Each part's rows, once the whole source is read.
 
@@ -75,12 +86,14 @@ def _deal(reader: RowReader, folder: Path, rows_expected: int, part_steps: int) 
     and every part is a fair sample. One long episode is cut into consecutive pieces instead.
     """
     count, done, layout = math.ceil(rows_expected / part_steps), 0, None
+    latest = -math.inf
     for rows in reader:
         report("Reading the log", min(done / rows_expected, 1))
         records = _records(rows)
         part = rows["episode"] % count
         if "episode" not in reader.roles.single:
             part = (done + np.arange(len(records))) // part_steps
+            latest = _check_ascending(rows, latest, reader)
         order = np.argsort(part.astype(np.uint16), kind="stable")
         numbers, starts = np.unique(part[order], return_index=True)
         for number, chosen in zip(numbers, np.split(order, starts[1:]), strict=True):
@@ -93,7 +106,9 @@ def _deal(reader: RowReader, folder: Path, rows_expected: int, part_steps: int) 
         yield {role: records[role].copy() for role in records.dtype.names or ()}
 
 
-def _write_parts(reader: RowReader, dealt: Iterator[Rows], folder: Path) -> StreamedLog:
+def _write_parts(
+    reader: RowReader, dealt: Iterator[Rows], folder: Path, part_steps: int
+) -> StreamedLog:
     parts: list[Part] = []
     steps = episodes = 0
     codes = sample = None
@@ -101,7 +116,7 @@ def _write_parts(reader: RowReader, dealt: Iterator[Rows], folder: Path) -> Stre
         codes = codes or reader.settle()
         prepare(rows, reader, codes)
         log = assemble(rows, reader, codes)
-        sample = sample or reviewed(log, reader)
+        sample = sample or reviewed(log.sample(2 * part_steps), reader)
         log = log.recoded(sample.schema)
         if (log.reward is None) != (sample.reward is None):
             raise reader.origin.error("many episodes have no rewards. Write 0 for none")
@@ -123,13 +138,13 @@ def stream_log(
     part_steps: int = PART_STEPS,
 ) -> StreamedLog | None:
     """None if the source is no file or folder, or is small enough for `read_log`."""
-    rows = estimated_rows(Path(source)) if isinstance(source, str | os.PathLike) else 0
+    rows = estimated_rows(source)
     if rows <= most_held:
         return None
     reader = RowReader(source, options, keep_names=False)
     folder = Path(tempfile.mkdtemp(prefix="predstate-"))
     try:
-        log = _write_parts(reader, _deal(reader, folder, rows, part_steps), folder)
+        log = _write_parts(reader, _deal(reader, folder, rows, part_steps), folder, part_steps)
     except BaseException as error:
         shutil.rmtree(folder)
         if isinstance(error, OSError):

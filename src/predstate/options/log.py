@@ -20,7 +20,7 @@ class LogOptions:
     episode: str | None = None
     """The column that names each row's episode. Without one the log is one long episode."""
     step: str | None = None
-    """The column of numbers or dates that orders an episode's rows."""
+    """The column of numbers or dates that orders an episode's rows; none for the file's order."""
     action: str | None = None
     """The column of actions."""
     observation: tuple[str, ...] = ()

@@ -15,6 +15,7 @@ from predstate.io.rows.dependence import clearly_above, information, log_chances
 
 _SAMPLE_CELLS = 24_000
 _FEWEST_STEPS = 6_000  # in the sample, however many columns there are
+_MANY_STEPS = 2_000  # enough to conclude that observations do not depend on the past
 _FEWEST_EPISODES = 8  # for first rows to show a pattern
 _MARGIN = 0.02  # nats a step by which the other layout must win where both could be true
 
@@ -39,42 +40,68 @@ class _Evidence(NamedTuple):
 
     own: Floats  # what the row's action tells about its observation
     earlier: Floats  # what the action above tells about it
+    memory: Floats  # what the observation above tells about it
     reaction: Floats  # what the observation above tells about the action
     leftover: Floats  # the same, once the row's own observation is known
+    habit: Floats  # what the action above tells about the action, once that observation is known
     turns: Floats  # how much better a simple logger and world fit with the observation first
     rewards: Floats  # how much better the rewards then fit
 
 
 def _evidence(row: _Row, above: _Row) -> _Evidence:
-    start = np.sign(above.action)
+    start, past = np.sign(above.action), [above.seen, above.paid]
     after = log_chances(row.action, [start], above) + log_chances(
-        row.seen, [start, row.action], [above.seen, above.paid]
+        row.seen, [start, row.action], past
     )
-    before = log_chances(row.seen, [above.action], [above.seen, above.paid]) + log_chances(
+    before = log_chances(row.seen, [above.action], past) + log_chances(
         row.action, [start], [row.seen, above.action, above.paid]
     )
     return _Evidence(
         own=information(row.seen, row.action, [above.seen, above.action]),
         earlier=information(row.seen, above.action, [above.seen, row.action]),
+        memory=information(row.seen, above.seen, [above.action, row.action]),
         reaction=information(row.action, above.seen, [above.action]),
         leftover=information(row.action, above.seen, [above.action, row.seen]),
+        habit=information(row.action, above.action, [start, row.seen]),
         turns=before - after,
         rewards=log_chances(row.paid, [start, row.action], [row.seen, above.paid])
-        - log_chances(row.paid, [start, row.action], [row.seen, above.seen, above.paid]),
+        - log_chances(row.paid, [start, row.action], [row.seen, *past]),
     )
+
+
+def _logger_is_blind(nats: _Evidence, action: Ints) -> bool:
+    """Whether the actions ignore the past, though the observations that go with them do not.
+
+    Actions that were replies to those observations would inherit their dependence on the past,
+    and would have none left once the observations were known.
+    """
+    if clearly_above(nats.reaction):
+        return False
+    uniform = not clearly_above(log_chances(action, []) + np.log(action.max() + 1))
+    remembers = (
+        clearly_above(nats.memory) or clearly_above(nats.earlier) or len(action) < _MANY_STEPS
+    )
+    return (uniform and remembers) or clearly_above(nats.leftover) or clearly_above(nats.habit)
 
 
 def _actions_are_replies(nats: _Evidence) -> bool:
     """Whether a logger that reacts to what it sees was reacting to its own row."""
     level = 0.05 * max(nats.own.mean(), 0)
-    explained = not clearly_above(nats.leftover)  # by the row's own observation alone
-    if explained and clearly_above(nats.turns, level + _MARGIN / 10):
+    if not clearly_above(nats.leftover) and clearly_above(nats.turns, level + _MARGIN / 10):
         return True
     gain = nats.turns + nats.rewards - nats.leftover
-    return (explained or clearly_above(nats.reaction)) and (
-        clearly_above(gain, level + _MARGIN)
-        or clearly_above(gain + nats.earlier - nats.own, level + _MARGIN)
-    )
+    if nats.earlier.mean() > nats.own.mean():
+        gain = gain + nats.earlier - nats.own
+    return clearly_above(gain, level + _MARGIN)
+
+
+def _is_open(nats: _Evidence, blind: bool) -> bool:
+    """Whether actions and observations alone leave the layout in doubt."""
+    own = max(nats.own.mean(), 0)
+    if blind:
+        return not clearly_above(nats.own) and nats.own.std() < _MARGIN / 10 * len(nats.own) ** 0.5
+    tangled = own > nats.reaction.mean() > _MARGIN and clearly_above(nats.earlier, 0.1 * own)
+    return tangled or (nats.turns + nats.rewards).mean() > -_MARGIN / 2
 
 
 def _best_action_flips(row: _Row, reward: Floats) -> bool:
@@ -120,15 +147,15 @@ def sign_of_observed_before(log: Episodes) -> str | None:
         return "every episode's first row has the same observation, and no other row has it"
 
     nats = _Evidence(*np.sum([_evidence(*rows) for rows in columns], axis=0))
-    # A logger that ignores what it sees leaves no other way for a row's two cells to be related.
-    blind = not clearly_above(nats.reaction)
-    if blind and clearly_above(nats.earlier, 10 * max(nats.own.mean(), 0)):
+    blind = _logger_is_blind(nats, columns[0][0].action)
+    if not clearly_above(nats.reaction) and clearly_above(
+        nats.earlier, 10 * max(nats.own.mean(), 0)
+    ):
         return "each observation depends on the action of the row above, and not on its own row's"
-    if _actions_are_replies(nats):
+    if not (blind and clearly_above(nats.own)) and _actions_are_replies(nats):
         return "the actions fit better as replies to their own row's observation than as its cause"
-    tied = (nats.turns + nats.rewards).mean() > -_MARGIN / 2
-    tangled = not blind and clearly_above(nats.earlier, 0.1 * max(nats.own.mean(), 0))
-    if (tied or tangled) and any(_decides_the_reward(*rows, around.log.reward) for rows in columns):
+    reward = around.log.reward
+    if _is_open(nats, blind) and any(_decides_the_reward(*rows, reward) for rows in columns):
         return "which action pays best depends on its own row's observation, not the one above"
     return None
 
@@ -144,14 +171,16 @@ def sign_of_late_rewards(log: Episodes) -> str | None:
     around, columns = _sample(log)
     log, (row, above) = around.log, columns[0]
     assert log.reward is not None
-    starts_at_zero = not log.reward[log.offsets[:-1]].any()
+    starts_at_zero = len(log) >= _FEWEST_EPISODES and not log.reward[log.offsets[:-1]].any()
     if starts_at_zero and _filler_at_starts(log, log.reward[:, None]):
         return "every episode's first reward is 0, and no other is"
     own = max(information(row.paid, row.action, [above.seen, above.action]).mean(), 0)
     earlier = information(row.paid, above.action, [above.seen, row.action])
     uncertainty = -log_chances(row.paid, [above.seen]).mean()
     choice = -log_chances(row.action, []).mean()
-    level = max(2 * own, 0.01 * choice) if starts_at_zero else max(10 * own, 0.4 * uncertainty)
+    level = max(10 * own, 0.4 * uncertainty)
+    if starts_at_zero:
+        level = max(2 * own, 0.08 * min(choice, uncertainty), 0.01 * choice)
     if clearly_above(earlier, level):
         return "each reward depends on the action of the row above more than on its own row's"
     return None

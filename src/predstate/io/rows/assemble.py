@@ -6,27 +6,28 @@ from predstate.core.arrays import Bools, Floats, Ints
 from predstate.core.episodes import Episodes
 from predstate.core.schema import Schema
 from predstate.io.rows.codes import Codes, Rows
+from predstate.io.rows.kinds import names_episodes
 from predstate.io.rows.layout import lay_out
 from predstate.io.rows.order import first_rows, put_in_order
 from predstate.io.rows.reader import RowReader
+
+_PROBLEMS = {
+    "probability": "the probability is not above 0 and at most 1",
+    "allowed": "the action taken is not among those allowed",
+}
 
 
 def _check_steps(rows: Rows, reader: RowReader) -> None:
     faults = {}
     if "probability" in rows:
         chance = rows["probability"]
-        faults["the probability is not above 0 and at most 1"] = ~(
-            (chance > 0) & (chance < 1 + 1e-6)
-        )
+        faults["probability"] = ~((chance > 0) & (chance < 1 + 1e-6))
     if "allowed" in rows:
-        taken = np.take_along_axis(rows["allowed"], rows["action"][:, None], 1)
-        faults["the action taken is not among those allowed"] = ~taken[:, 0]
-    for problem, bad in faults.items():
+        faults["allowed"] = ~np.take_along_axis(rows["allowed"], rows["action"][:, None], 1)[:, 0]
+    for role, bad in faults.items():
         if bad.any():
-            raise reader.origin.error(
-                f"{problem}. Correct it, or rename the column to leave it unused",
-                rows["line"][bad].min(),
-            )
+            message = f"{_PROBLEMS[role]}. Correct it, or give --{role} none to ignore the column"
+            raise reader.origin.error(message, rows["line"][bad].min())
 
 
 def _end_marks(rows: Rows, reader: RowReader, schema: Schema) -> Bools | None:
@@ -67,7 +68,8 @@ def _first_known(cells: Floats, starts: Ints) -> tuple[Floats, Bools]:
     for column, known in zip(cells.T, values.T, strict=True):
         row = np.minimum.reduceat(np.where(np.isnan(column), len(cells), position), starts)
         known[row < len(cells)] = column[row[row < len(cells)]]
-    return values, (np.fmin.reduceat(cells, starts) < np.fmax.reduceat(cells, starts)).any(0)
+    changes: Bools = np.fmin.reduceat(cells, starts) < np.fmax.reduceat(cells, starts)
+    return values, changes.sum(0) > 0
 
 
 def prepare(rows: Rows, reader: RowReader, codes: Codes) -> None:
@@ -116,6 +118,6 @@ def assemble(rows: Rows, reader: RowReader, codes: Codes) -> Episodes:
         constants={
             column: cells
             for column, cells, changing in zip(codes.unused, others.T, changes, strict=True)
-            if not changing and len(np.unique(cells)) > 1
+            if not changing and len(np.unique(cells)) > 1 and not names_episodes(column, cells)
         },
     )

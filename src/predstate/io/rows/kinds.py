@@ -3,11 +3,13 @@
 import numpy as np
 import polars as pl
 
-from predstate.core.arrays import Ints
+from predstate.core.arrays import Floats, Ints
+from predstate.core.schema import Column
 from predstate.io.rows.labels import as_text, tidy
 from predstate.io.tables.numbers import Numbers, is_blank
 
 FEW = 32  # up to this many distinct values, a column may be labels whatever they look like
+_MANY = 200  # from this many, they may be IDs
 MOST_FLAGS = 24
 _FLAG_PATTERNS = 100  # fewer than this are cheap to treat as labels
 
@@ -52,17 +54,22 @@ def kind_of(cells: pl.Series, numbers: Numbers, most_whole: int) -> str:
     return "labels" if len(values) <= most_whole else "readings"
 
 
+def names_episodes(column: Column, cells: Floats) -> bool:
+    """Whether a column with a cell for each episode has too many labels to group them by."""
+    return column.labels is not None and len(np.unique(cells)) > max(_MANY, len(cells) / 2)
+
+
 def looks_like_id(cells: pl.Series, episodes: Ints, numbers: Numbers) -> bool:
     """Whether labels or whole numbers name the row, or the episode, and so predict nothing."""
     known = cells.is_not_null()
     count = cells.drop_nulls().n_unique()
-    if count < 200:
+    if count < _MANY:
         return False
     pairs = pl.DataFrame({"cell": cells, "episode": episodes}).filter(known)
-    names_episodes = pairs.n_unique() == pairs["episode"].n_unique() < count / 0.9
-    if count < 0.9 * len(pairs) and not (names_episodes and len(pairs) > 2 * count):
+    by_episode = pairs.n_unique() == pairs["episode"].n_unique() < count / 0.9
+    if count < 0.9 * len(pairs) and not (by_episode and len(pairs) > 2 * count):
         return False
     if not (cells.dtype.is_numeric() or cells.dtype == pl.String):
         return True
     values = numbers.parse(cells.head(5000)).drop_nulls()
-    return len(values) < 0.9 * known.head(5000).sum() or bool((values == values.round()).all())
+    return len(values) < 0.9 * cells.head(5000).count() or bool((values == values.round()).all())

@@ -16,15 +16,19 @@ def as_text(cells: pl.Series) -> pl.Series:
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if cells.dtype == pl.Boolean:  # as Python spells them, since agents are given Python values
         return cells.cast(pl.String).str.to_titlecase()
-    if cells.dtype in (pl.List, pl.Array):
+    kind = cells.dtype
+    if isinstance(kind, pl.List | pl.Array) and not kind.inner.is_nested():
         return cells.cast(pl.List(pl.String)).list.join("|")
-    if cells.dtype == pl.Object or cells.dtype == pl.Duration:
-        return pl.Series(cells.name, [None if c is None else str(c) for c in cells], pl.String)
+    if kind.is_nested() or kind in (pl.Object, pl.Duration, pl.Binary):
+        texts = [c.decode(errors="replace") if isinstance(c, bytes) else c for c in cells.to_list()]
+        return pl.Series(cells.name, [None if t is None else str(t) for t in texts], pl.String)
     return cells.cast(pl.String)
 
 
 def tidy(text: pl.Series) -> pl.Series:
     """Without the differences that nobody can see."""
+    if not text.str.contains(r"[^!-&(-~]").any():  # visible ASCII, with no apostrophe
+        return text
     text = text.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
     return unescaped(text.str.replace_all(r"^[\s\x00\ufeff\u200b]+|[\s\x00\u200b]+$", ""))
 

@@ -1,11 +1,15 @@
 """Rows in order: episodes as they first appear, and each episode's rows by their step."""
 
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 
 from predstate.core.arrays import Bools, Ints
 from predstate.io.rows.codes import Rows
 from predstate.io.rows.reader import RowReader
+
+_SORTED_AT_ONCE = 4096  # rows, rounded to whole episodes: it all stays in the cache
 
 
 def keep(rows: Rows, chosen: Ints | Bools) -> None:
@@ -18,25 +22,38 @@ def first_rows(rows: Rows) -> Bools:
     return np.concatenate([[True], rows["episode"][1:] != rows["episode"][:-1]])
 
 
-def _by_first_appearance(keys: Ints) -> Ints:
-    runs = pl.Series(keys).rle().struct.unnest()
-    distinct = runs["value"].unique(maintain_order=True)
-    rank = runs["value"].replace_strict(distinct, np.arange(len(distinct), dtype=np.int32))
-    return np.repeat(rank.to_numpy(), runs["len"].to_numpy())
+def _by_first_appearance(rows: Rows) -> Ints:
+    """Each row's episode, numbered from 0."""
+    starts = first_rows(rows)
+    keys = pl.Series(rows["episode"][starts])
+    distinct = keys.unique(maintain_order=True)
+    rank = keys.replace_strict(distinct, np.arange(len(distinct), dtype=np.int32))
+    return rank.to_numpy()[starts.cumsum(dtype=np.int32) - 1]
+
+
+def _stable_order(keys: Ints) -> Ints:
+    """For keys below 2^31. Sorting them with their positions attached beats a stable argsort."""
+    packed = keys.astype(np.int64)
+    packed <<= 32
+    packed |= np.arange(len(keys), dtype=np.int32)
+    packed.sort()
+    return packed.astype(np.int32)
 
 
 def _sort(rows: Rows) -> bool:
     """Returns whether each episode's rows were in order already."""
-    episode = _by_first_appearance(rows["episode"])
+    episode = _by_first_appearance(rows)
     if (episode[1:] < episode[:-1]).any():
-        order = pl.Series(episode).to_frame("e").select(pl.arg_sort_by("e", maintain_order=True))
-        keep(rows, order.to_series().to_numpy())
+        keep(rows, _stable_order(episode))
         episode.sort()
     step = rows.get("step")
     if step is None or not ((step[1:] < step[:-1]) & (episode[1:] == episode[:-1])).any():
         return True
-    # A complex number sorts by its real part and then its imaginary one.
-    keep(rows, np.argsort(episode + 1j * step, kind="stable"))
+    bounds = np.unique(np.searchsorted(episode, episode[::_SORTED_AT_ONCE]))
+    for low, high in pairwise([*bounds, len(step)]):
+        order = np.lexsort((step[low:high], episode[low:high]))
+        for cells in rows.values():
+            cells[low:high] = cells[low:high][order]
     return False
 
 
@@ -60,7 +77,7 @@ def _settle_repeats(rows: Rows, reader: RowReader, in_order: bool) -> None:
             f"The first is {origin.at(line[later].min())}."
         )
         keep(rows, np.delete(np.arange(len(line)), later))
-    elif reader.steps.dated and in_order and has_episodes:
+    elif reader.steps.dated and in_order and (has_episodes or not reader.roles.unused):
         origin.notes.append("Rows of one episode and one date were taken in the file's order.")
     else:
         row = later[copies.argmin()]
@@ -68,7 +85,7 @@ def _settle_repeats(rows: Rows, reader: RowReader, in_order: bool) -> None:
             f"it repeats the step of {origin.unit} {line[row - 1]} in the column "
             f"{reader.roles.single['step']!r}, so their order is unknown. "
             + ("Remove one" if has_episodes else "Name the column of episodes with --episode")
-            + ", or name a finer --step",
+            + ", name a finer --step, or give --step none for the file's order",
             line[row],
         )
 

@@ -9,29 +9,40 @@ import polars as pl
 
 from predstate.core.arrays import Floats, Ints
 from predstate.errors import InputError
-from predstate.io.rows.cells import CellReader, StepReader, read_flags, read_numbers
+from predstate.io.rows.cells import MAX_LABELS, CellReader, StepReader, read_flags, read_numbers
 from predstate.io.rows.codes import Codes, Rows
 from predstate.io.rows.kinds import FEW, looks_like_id
 from predstate.io.rows.labels import Vocabulary, as_text, tidy
 from predstate.io.rows.roles import find_roles, wanted_keys
 from predstate.io.tables.numbers import Numbers
 from predstate.io.tables.source import origin_of, read_batches
-from predstate.io.tables.table import LINE, name_key, shown
+from predstate.io.tables.table import BATCH_ROWS, LINE, Origin, name_key, refuse_wide, shown
 from predstate.options.log import LogOptions
 
 MAX_ACTIONS = 1000
-MAX_COLUMNS = 1000
 _MOST_WHOLE_LABELS = 4096
 
 
-def _spread(batch: pl.DataFrame, widths: dict[str, int]) -> pl.DataFrame:
+def _list_widths(head: pl.DataFrame, options: LogOptions) -> dict[str, int]:
+    """The longest list in each column of lists that may hold observations or context."""
+    given = *options.observation, *options.observation_before, *options.context
+    keys = "observation", "nextobservation", "context", *map(name_key, given)
+    return {
+        cells.name: max(map(len, cells.drop_nulls().head(10_000)), default=0)
+        for cells in head
+        if cells.dtype in (pl.List, pl.Array) and name_key(cells.name).startswith(keys)
+    }
+
+
+def _spread(batch: pl.DataFrame, widths: dict[str, int], origin: Origin) -> pl.DataFrame:
     """A list of readings becomes the columns `name.0`, `name.1` and so on."""
-    for name in widths.keys() & batch.columns:
-        items = (
-            pl.col(name).cast(pl.List(pl.String)) if batch[name].dtype == pl.Null else pl.col(name)
-        )
-        items = items.arr.to_list() if batch[name].dtype == pl.Array else items
-        parts = {f"{name}.{i}": items.list.get(i, null_on_oob=True) for i in range(widths[name])}
+    for name in filter(batch.__contains__, widths):
+        cells = batch[name].arr.to_list() if batch[name].dtype == pl.Array else batch[name]
+        if cells.dtype == pl.Null:
+            continue
+        if cells.dtype != pl.List or (cells.list.len() > widths[name]).any():
+            raise origin.error(f"the column {name!r} must hold lists of one length in every row")
+        parts = {f"{name}.{i}": cells.list.get(i, null_on_oob=True) for i in range(widths[name])}
         batch = batch.with_columns(**parts).drop(name)
     return batch
 
@@ -44,20 +55,15 @@ class RowReader:
         batches = read_batches(source, wanted_keys(options), self.origin, options)
         if (head := next(batches, None)) is None:
             raise self.origin.error("the log is empty. It needs a header and a row for each step")
-        lists = name_key(options.allowed or "allowed"), "allowedactions"
-        self._widths = {
-            cells.name: max(map(len, cells.drop_nulls().head(1000)), default=0)
-            for cells in head
-            if cells.dtype in (pl.List, pl.Array) and name_key(cells.name) not in lists
-        }
-        if head.width + sum(self._widths.values()) > MAX_COLUMNS:
-            raise self.origin.error(f"it has over {MAX_COLUMNS:,} columns. Keep those that matter")
+        self._widths = _list_widths(head, options)
+        refuse_wide(head.width - 1 + sum(self._widths.values()), self.origin)
         self._batches = itertools.chain([head], batches)
-        head = _spread(head, self._widths)
+        head = _spread(head, self._widths, self.origin)
         self._columns = [c.name for c in head if c.name != LINE and not self._is_filler(c)]
         self.roles = roles = find_roles(self._columns, self.origin, options)
         self._actions, self._allowed = Vocabulary(), Vocabulary()
         self._names = pl.Series(dtype=pl.String) if keep_names else None
+        self._names_room = BATCH_ROWS
         self.steps = StepReader(self.origin, options)
         self._numbers = {role: self._new_numbers() for role in ("reward", "probability")}
         episode = self._episode_keys(head)
@@ -118,7 +124,10 @@ class RowReader:
                 batch[LINE][int(lengths[: blank.arg_max()].sum())],
             )
         if self._names is not None:
-            self._names.append(names.unique())
+            self._names.append(names)
+            if len(self._names) > self._names_room:  # shuffled rows bring each name many times
+                self._names = self._names.unique()
+                self._names_room += len(self._names)
         return np.repeat(names.hash().to_numpy(), lengths)
 
     def names_of(self, keys: Ints) -> Any:
@@ -130,7 +139,7 @@ class RowReader:
 
     def __iter__(self) -> Iterator[Rows]:
         for batch in self._batches:
-            batch = _spread(batch, self._widths)
+            batch = _spread(batch, self._widths, self.origin)
             absent = {name: pl.lit(None, pl.String) for name in self._columns if name not in batch}
             yield self._rows(batch.with_columns(**absent))
 
@@ -147,6 +156,11 @@ class RowReader:
             rows["terminated"] = read_flags(cells["terminated"], line, self.origin)
         if "allowed" in cells and "action" in cells:
             rows["allowed"] = self._allowed.codes(cells["allowed"])
+            if len(self._allowed) > MAX_LABELS:
+                raise self.origin.error(
+                    f"it has over {MAX_LABELS:,} different sets of allowed actions. "
+                    "Name another column with --allowed, or give --allowed none"
+                )
         for role, readers in self._cells.items():
             read = [r.read(batch[r.source], line, role == "unused") for r in readers]
             rows[role] = _matrix(read, len(batch))

@@ -10,6 +10,7 @@ from predstate.core.episodes import Episodes
 from predstate.core.schema import Column, Schema
 from predstate.core.witnesses import Surroundings
 from predstate.io.rows.alignment import sign_of_late_rewards, sign_of_observed_before
+from predstate.io.rows.kinds import names_episodes
 from predstate.io.rows.layout import ASK_OBSERVED, ASK_REWARDED
 from predstate.io.rows.reader import RowReader
 from predstate.io.rows.rounded import is_rounded_reading
@@ -64,5 +65,11 @@ def _remarks(log: Episodes, reader: RowReader) -> list[str]:
 def reviewed(log: Episodes, reader: RowReader) -> Episodes:
     """The log with its final kinds of column and its notes. Raises if its layout is in doubt."""
     log = log.recoded(_with_readings(log, reader))
+    for column, cells in zip(log.schema.contexts, log.context.T, strict=True):
+        if names_episodes(column, cells):
+            raise reader.origin.error(
+                f"the context {column.name!r} looks like an ID: most episodes have a label of "
+                "their own. Give --context a column that groups episodes"
+            )
     check_alignment(log, reader)
     return replace(log, notes=tuple(dict.fromkeys(reader.origin.notes + _remarks(log, reader))))

@@ -40,10 +40,6 @@ def wanted_keys(options: LogOptions) -> set[str]:
     return {name_key(name) for name in [*_SINGLE, *_GROUPS, *given]}
 
 
-def option_for(role: str) -> str:
-    return "--" + role.replace("_", "-")
-
-
 class _Header:
     """Hands out the table's columns."""
 
@@ -53,9 +49,10 @@ class _Header:
 
     def missing(self, name: str, role: str) -> Exception:
         listed = ", ".join(repr(column) for column in self.columns[:30])
+        option = "--" + role.replace("_", "-")
         close = difflib.get_close_matches(name, self.free, 1, 0.4)
         return self.origin.error(
-            f"it has no column {name!r}. Its columns are {listed}: name one with {option_for(role)}"
+            f"it has no column {name!r}. Its columns are {listed}: name one with {option}"
             + (f", such as {close[0]!r}" if close else "")
         )
 
@@ -93,13 +90,14 @@ def find_roles(columns: Sequence[str], origin: Origin, options: LogOptions) -> R
     single: dict[str, str] = {}
     for role in _SINGLE:
         if (name := getattr(options, role)) is not None:
-            if not (column := header.find(name, header.columns)):
+            if column := header.find(name, header.columns):
+                single |= header.take({role: column})
+            elif name != "none":
                 raise header.missing(name, role)
-            single |= header.take({role: column})
     groups = {role: header.given(getattr(options, role, ()), role) for role in _GROUPS}
     for role, names in _SINGLE.items():
         found = filter(None, (header.find(name, header.free) for name in names))
-        if role not in single and (column := next(found, None)):
+        if getattr(options, role) is None and (column := next(found, None)):
             single |= header.take({role: column})
     if not options.observation:  # else the standard names describe some other observation
         for role in _GROUPS[:3]:

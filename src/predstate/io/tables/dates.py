@@ -42,8 +42,8 @@ def _time_of_day(parts: pl.DataFrame) -> pl.Series:
         return pl.col(name).cast(pl.Float64, strict=False).fill_null(0)
 
     half = pl.col("half").str.to_lowercase()
-    hour = pl.when(half.is_null()).then(number("hour"))
-    hour = hour.otherwise(number("hour") % 12 + 12 * (half == "pm").cast(pl.Float64))
+    afternoon = 12 * (half == "pm").cast(pl.Float64)
+    hour = (number("hour") % 12 + afternoon).fill_null(number("hour"))
     zone = (60 * number("hours") + number("minutes")) * (1 - 2 * pl.col("sign").eq_missing("-"))
     return parts.select(3600 * hour + 60 * (number("minute") - zone) + number("second")).to_series()
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import polars as pl
 
 from predstate.io.tables.table import BATCH_ROWS, Batches, Origin, numbered
 
+_CONTAINERS = tuple, list, np.ndarray
 _STEP_FIELDS = ("action", "observation", "reward")
 
 
@@ -47,7 +49,7 @@ def _from_records(records: list[Mapping[str, Any]]) -> pl.DataFrame:
 def _record(step: Any, origin: Origin) -> Mapping[str, Any]:
     if isinstance(step, Mapping):
         return step
-    if not isinstance(step, tuple | list | np.ndarray):
+    if not isinstance(step, _CONTAINERS):
         return {"observation": step}
     if len(step) not in (2, 3):
         raise origin.error(
@@ -57,14 +59,37 @@ def _record(step: Any, origin: Origin) -> Mapping[str, Any]:
     return dict(zip(_STEP_FIELDS, step, strict=False))
 
 
+def _is_record(item: Any) -> bool:
+    """A dict of one step's cells, as opposed to a dict of a whole episode's columns."""
+    return isinstance(item, Mapping) and not any(
+        isinstance(item.get(name), _CONTAINERS) for name in ("action", "reward")
+    )
+
+
+def _steps(sequence: Any, origin: Origin) -> list[Any]:
+    if isinstance(sequence, pl.DataFrame):
+        return sequence.to_dicts()
+    if hasattr(sequence, "columns"):
+        return _from_pandas(sequence).to_dicts()
+    if isinstance(sequence, Mapping):
+        columns = {k: v for k, v in sequence.items() if isinstance(v, _CONTAINERS)}
+        rows = zip_longest(*columns.values())
+        return [{**sequence, **dict(zip(columns, row, strict=True))} for row in rows]
+    if not isinstance(sequence, Iterable):
+        raise origin.error("give a list of sequences. For a single one, write [sequence]")
+    return sequence.tolist() if isinstance(sequence, np.ndarray) else list(sequence)
+
+
 def _from_sequences(sequences: list[Any], origin: Origin) -> pl.DataFrame:
     """An empty sequence becomes one step at which nothing is observed."""
-    if not all(isinstance(sequence, Iterable) for sequence in sequences):
-        raise origin.error("give a list of sequences. For a single one, write [sequence]")
-    episodes = [list(sequence) or [None] for sequence in sequences]
-    steps = _from_records([_record(step, origin) for episode in episodes for step in episode])
+    episodes = [_steps(sequence, origin) or [None] for sequence in sequences]
+    steps = list(chain.from_iterable(episodes))
+    if any(issubclass(kind, (Mapping, *_CONTAINERS)) for kind in set(map(type, steps))):
+        frame = _from_records([_record(step, origin) for step in steps])
+    else:
+        frame = _series("observation", steps).to_frame()
     episode = np.repeat(np.arange(len(episodes)), [len(episode) for episode in episodes])
-    return steps.with_columns(episode=episode) if len(steps) else steps
+    return frame.with_columns(episode=episode) if len(frame) else frame
 
 
 def read_frame(source: Any, origin: Origin) -> Batches:
@@ -76,7 +101,7 @@ def read_frame(source: Any, origin: Origin) -> Batches:
         frame = pl.DataFrame(_series(name, column) for name, column in source.items())
     elif isinstance(source, Iterable):
         items = list(source)
-        records = all(isinstance(item, Mapping) for item in items)
+        records = all(map(_is_record, items))
         frame = _from_records(items) if records else _from_sequences(items, origin)
     else:
         raise origin.error("a log is a path, a pandas or Polars frame, or a list of sequences")

@@ -5,6 +5,7 @@ import zipfile
 
 import polars as pl
 
+from predstate.io.tables.files import too_large
 from predstate.io.tables.table import (
     MAX_UNPACKED_BYTES,
     TITLE_ROWS,
@@ -13,6 +14,7 @@ from predstate.io.tables.table import (
     header_score,
     named,
     numbered,
+    refuse_wide,
 )
 
 
@@ -28,7 +30,7 @@ def read_workbook(data: bytes, wanted: set[str], origin: Origin, sheet: str | No
     if zipfile.is_zipfile(io.BytesIO(data)):
         members = zipfile.ZipFile(io.BytesIO(data)).infolist()
         if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
-            raise origin.error(f"it unpacks to over {MAX_UNPACKED_BYTES >> 30} GB. Save it as CSV")
+            raise too_large(origin)
     try:
         book = fastexcel.read_excel(data)
         if sheet is not None and sheet not in book.sheet_names:
@@ -55,5 +57,6 @@ def read_workbook(data: bytes, wanted: set[str], origin: Origin, sheet: str | No
             f"Only the sheet {name!r} was read, not {sorted(rivals)}; --sheet names another."
         )
     origin.name += f", sheet {name!r}"
+    refuse_wide(numbers.width, origin)
     cells = pl.DataFrame(map(_exact, texts[name], numbers))
     yield named(numbered(cells, 1)[above + 1 :], cells.row(above))

@@ -1,6 +1,5 @@
 """Any source as batches of flat columns."""
 
-import gzip
 import os
 import re
 import zipfile
@@ -11,55 +10,36 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from predstate.io.tables import files
 from predstate.io.tables.frames import read_frame
 from predstate.io.tables.sheets import read_workbook
 from predstate.io.tables.table import (
     BATCH_ROWS,
     LINE,
-    MAX_UNPACKED_BYTES,
     Batches,
     Origin,
     numbered,
 )
-from predstate.io.tables.text import GZIP, open_bytes, read_text
+from predstate.io.tables.text import read_text
 from predstate.options.log import LogOptions
 
-_PARQUET, _WORKBOOKS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _UNREADABLE = OSError, EOFError, zlib.error, zipfile.BadZipFile, pl.exceptions.PolarsError
 
 
-def _whole(path: Path, origin: Origin) -> bytes:
-    pieces: list[bytes] = []
-    with open_bytes(path) as file:
-        while piece := file.read(1 << 24):
-            pieces.append(piece)
-            if len(pieces) << 24 > MAX_UNPACKED_BYTES:
-                raise origin.error(f"it unpacks to over {MAX_UNPACKED_BYTES >> 30} GB. Unpack it")
-    return b"".join(pieces)
+def _scan(source: Path | bytes) -> pl.LazyFrame:
+    return pl.scan_parquet(source, glob=False, hive_partitioning=False)
 
 
 def _parquet(path: Path, origin: Origin, before: int = 0) -> Batches:
-    with path.open("rb") as file:
-        source = path if file.read(4) == _PARQUET else _whole(path, origin)
-    scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
+    scan = _scan(files.whole(path, origin) if files.is_zipped(path) else path)
     for batch in scan.collect_batches(chunk_size=BATCH_ROWS):
         yield numbered(batch, before + 1)
         before += len(batch)
 
 
-def _parquet_files(folder: Path) -> list[Path]:
-    paths = [
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in (".parquet", ".pq") and path.is_file()
-        if not any(part.startswith((".", "_")) for part in path.relative_to(folder).parts)
-    ]
-    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
-
-
 def _folder(folder: Path, origin: Origin) -> Batches:
     """Parquet files in the order of their names. A subfolder `key=value` gives a column."""
-    if not (paths := _parquet_files(folder)):
+    if not (paths := files.parquet_files(folder)):
         raise origin.error("the folder holds no .parquet files. Name a file")
     rows = 0
     for path in paths:
@@ -77,15 +57,15 @@ def _file(path: Path, wanted: set[str], origin: Origin, options: LogOptions) -> 
         return _folder(path, origin)
     if not path.is_file():
         raise origin.error("it is not a regular file. Save the log to a file first")
-    with open_bytes(path) as file:
-        head = file.read(256)
-    if head.startswith(_PARQUET):
+    head, size = files.peek(path)
+    files.refuse_bomb(path, size, origin)
+    if head.startswith(files.PARQUET):
         return _parquet(path, origin)
     if re.match(rb"\s*\[\s*\{", head):  # one JSON array of objects
-        frame = pl.read_json(_whole(path, origin), infer_schema_length=None)
+        frame = pl.read_json(files.whole(path, origin), infer_schema_length=None)
         return numbered(frame, 1).iter_slices(BATCH_ROWS)
-    if head.startswith(_WORKBOOKS):
-        return read_workbook(_whole(path, origin), wanted, origin, options.sheet)
+    if head.startswith(files.WORKBOOKS):
+        return read_workbook(files.whole(path, origin), wanted, origin, options.sheet)
     return read_text(path, wanted, origin, options.encoding)
 
 
@@ -138,29 +118,22 @@ def read_batches(source: Any, wanted: set[str], origin: Origin, options: LogOpti
 
 
 def _rows_in(path: Path) -> int:
-    with path.open("rb") as raw:
-        magic = raw.read(4)
-        if magic == _PARQUET:
-            return (
-                pl.scan_parquet(path, glob=False, hive_partitioning=False)
-                .select(pl.len())
-                .collect()
-                .item()
-            )
-        raw.seek(0)
-        head = (gzip.GzipFile(fileobj=raw) if magic.startswith(GZIP) else raw).read(1 << 22)
-        share = raw.tell() / max(path.stat().st_size, 1)
-    if not head or head.startswith((_PARQUET, *_WORKBOOKS)):
+    head, size = files.peek(path)
+    if head.startswith(files.PARQUET) and not files.is_zipped(path):
+        return _scan(path).select(pl.len()).collect().item()
+    if not head or head.startswith((files.PARQUET, *files.WORKBOOKS)):
         return 0
-    return round(max(head.count(b"\n"), head.count(b"\r")) / share)
+    return max(head.count(b"\n"), head.count(b"\r")) * size // len(head)
 
 
-def estimated_rows(path: Path) -> int:
-    """Without reading it all. 0 for what can only be read whole, or not at all."""
-    path = path.expanduser()
+def estimated_rows(source: Any) -> int:
+    """Without reading it all. 0 for a frame, and for what can only be read whole or not at all."""
+    if not isinstance(source, str | os.PathLike):
+        return 0
+    path = Path(source).expanduser()
     try:
         return sum(
-            map(_rows_in, _parquet_files(path) if path.is_dir() else [path] * path.is_file())
+            map(_rows_in, files.parquet_files(path) if path.is_dir() else [path] * path.is_file())
         )
     except _UNREADABLE:
         return 0  # reading it will say why

@@ -12,7 +12,8 @@ from predstate.errors import InputError
 LINE = "\0line"  # each batch's extra column: where the user finds the row
 BATCH_ROWS = 250_000
 TITLE_ROWS = 100  # the header is among this many first rows
-MAX_UNPACKED_BYTES = 2 << 30  # for the formats that cannot be read piece by piece
+MAX_COLUMNS = 1000
+MAX_UNPACKED_BYTES = 2 << 30
 
 
 @dataclass
@@ -34,6 +35,11 @@ class Origin:
 
 
 Batches = Iterator[pl.DataFrame]
+
+
+def refuse_wide(columns: int, origin: Origin) -> None:
+    if columns > MAX_COLUMNS:
+        raise origin.error(f"it has over {MAX_COLUMNS:,} columns. Keep those that matter")
 
 
 def name_key(name: str) -> str:

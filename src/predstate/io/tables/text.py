@@ -1,18 +1,18 @@
 """Separated text and JSON Lines, a block at a time, so that size does not matter."""
 
 import csv
-import gzip
 import io
 import itertools
 import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
 import charset_normalizer
 import polars as pl
 
+from predstate.io.tables.files import open_bytes
 from predstate.io.tables.table import (
     LINE,
     TITLE_ROWS,
@@ -21,9 +21,9 @@ from predstate.io.tables.table import (
     header_score,
     named,
     numbered,
+    refuse_wide,
 )
 
-GZIP = b"\x1f\x8b"
 MAX_LINE = 1 << 20  # characters
 _BLOCK = 8 << 20
 _ENCODINGS = [  # those that spreadsheets write and that can be told apart
@@ -31,12 +31,6 @@ _ENCODINGS = [  # those that spreadsheets write and that can be told apart
     *("cp1252", "cp1251", "cp932", "gb18030", "cp949", "cp950"),
 ]
 _SEPARATORS = ",;\t| "
-
-
-def open_bytes(path: Path) -> IO[bytes]:
-    with path.open("rb") as file:
-        zipped = file.read(2) == GZIP
-    return cast(IO[bytes], gzip.open(path)) if zipped else path.open("rb")
 
 
 def _encoding(path: Path, origin: Origin) -> str:
@@ -157,6 +151,7 @@ def _cells(block: str, line: int, width: int, origin: Origin) -> pl.DataFrame:
 def _separated(blocks: Iterator[tuple[int, str]], wanted: set[str], origin: Origin) -> Batches:
     _, block = next(blocks)
     above, origin.separator, header = _find_header(block, wanted)
+    refuse_wide(len(header), origin)
     body = "".join(block.split("\n", above + 1)[above + 1 :])
     for line, block in itertools.chain([(above + 2, body)], blocks):
         if origin.separator == " ":
