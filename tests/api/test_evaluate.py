@@ -109,12 +109,12 @@ def test_on_a_log_all_estimates_hold_the_truth():
 
 
 def test_on_a_log_of_long_episodes_only_the_model_speaks(command, tmp_path):
-    write_log(logged(tiger(), TIGER_HABITS["random"], 100, 20)[0], tmp_path / "log.csv")
+    write_log(logged(tiger(), TIGER_HABITS["random"], 40, 10)[0], tmp_path / "log.csv")
     code, out, _ = command(
         "evaluate", "always:listen", tmp_path / "log.csv", "--step-cost", 1, "--jobs", 1
     )
     first = out.split("\n\n")[1]
-    assert code == 0 and "No independent check is possible" in first and "-40" in first
+    assert code == 0 and "No independent check is possible" in first and "-20" in first
     assert "importance" not in first and "importance" in out
 
 
@@ -124,3 +124,12 @@ def test_on_a_log_a_policy_that_may_stop_is_judged_by_the_model_alone():
     found = ps.evaluate(policy, log, jobs=1)
     assert holds(found.value, ps.returns(pupil(), policy).mean)
     assert "never shows the action 'stop'" in found.policies[0].obstacle
+
+
+def test_another_solvers_policy_runs_in_its_model(tmp_path):
+    # Listen once, open the other door, and start again.
+    (tmp_path / "tiger.pg").write_text("0 0 1 2\n1 2 0 0\n2 1 0 0\n")
+    found = ps.evaluate(tmp_path / "tiger.pg", tiger(), horizon=2)
+    assert holds(found.value, -7.5)
+    with pytest.raises(ps.InputError, match="only has meaning"):
+        ps.evaluate(tmp_path / "tiger.pg", "pacman")

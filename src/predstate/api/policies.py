@@ -9,6 +9,7 @@ from predstate.core.functions import names_function, users_function
 from predstate.core.rollout import Environment
 from predstate.core.schema import Schema
 from predstate.errors import InputError, require
+from predstate.io.policy_formats import is_policy_file, read_policy
 from predstate.io.store import load
 from predstate.policies.policy import Policy
 from predstate.policies.simple import constant_policy, random_policy
@@ -34,8 +35,6 @@ def open_policy(spec: Any, where: Environment | Schema) -> Policy:
         return constant_policy(schema, text.removeprefix("always:"))
     if Path(text).suffix.lower() == ".npz" or Path(text).is_dir():
         return stored_policy(text)
-    from predstate.io.policy_formats import is_policy_file, read_policy
-
     if is_policy_file(text):
         if not isinstance(where, Simulator):
             raise InputError(f"{text} only has meaning in its .POMDP file. Give that as the world")
