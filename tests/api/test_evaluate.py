@@ -124,6 +124,7 @@ def test_on_a_log_a_policy_that_may_stop_is_judged_by_the_model_alone():
     found = ps.evaluate(policy, log, jobs=1)
     assert holds(found.value, ps.returns(pupil(), policy).mean)
     assert "never shows the action 'stop'" in found.policies[0].obstacle
+    assert found.warnings == []
 
 
 def test_another_solvers_policy_runs_in_its_model(tmp_path):

@@ -13,7 +13,7 @@ from predstate.core.episodes import Episodes
 from predstate.core.objective import Objective
 from predstate.core.parallel import Workers, generator
 from predstate.core.payoff import repaid
-from predstate.core.returns import Interval, Returns
+from predstate.core.returns import Returns
 from predstate.errors import require
 from predstate.io.endings import log_objective
 from predstate.learning.search import near_best_fits
@@ -136,9 +136,11 @@ def _simulated(
 
 
 def _disagrees(estimates: Estimates) -> bool:
-    model: Interval | None = estimates["model"]
-    other = estimates["doubly_robust"]
-    return bool(model and other and (model.high < other.low or other.high < model.low))
+    model, other = estimates["model"], estimates["doubly_robust"]
+    if model is None or other is None:
+        return False
+    rounding = 1e-3 * abs(model.mean) + 1e-9  # a sure return's intervals have no width
+    return max(other.low - model.high, model.low - other.high) > rounding
 
 
 def _disagreement(policy: Evaluated) -> str:
