@@ -74,7 +74,7 @@ def with_few_twins(model: Counts, data: Data, rng: Generator) -> Counts:
 
 
 def afresh(model: Counts, data: Data, rng: Generator) -> Counts:
-    """A new start of about the same size, in which each action simply keeps or forgets the state."""
+    """A new start of about the same size, in which each action keeps or forgets the state."""
     size = int(np.clip(model.size + rng.integers(-1, 3), 2, 40))
     return anneal(starts.plain(model, data, size, rng), data, 60, rng)
 

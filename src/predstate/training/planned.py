@@ -22,7 +22,10 @@ _STAGE = "Planning"
 
 
 def plan_for(model: POMDP, objective: Objective, seed: int) -> Policy:
-    return (plan if objective.risk == 1 else plan_cvar)(model, objective, seed)
+    if objective.risk < 1:
+        return plan_cvar(model, objective, seed)
+    # Learning a large model took long enough that its plan may take longer too.
+    return plan(model, objective, seed, effort=min(max(1, (model.rank / 30) ** 2), 8))
 
 
 def cautious_model(job: Job) -> POMDP:

@@ -91,7 +91,7 @@ def refuse_confounded(
         if beyond_doubt and abs(shift) > abs(gain.mean) / 3:
             raise InputError(
                 f"the unused column {name!r} confounds the answer: it is tied both to the logged "
-                f"actions and to their results. Without it the policy seems worth {value.mean:.4g}, "
-                f"a gain of {gain.mean:.3g}; with it, {value.mean + shift:.4g}. If it is known before "
-                f"the first action, give --context {name}. If it is an outcome, give --ignore {name}"
+                f"actions and to their results. Without it the policy seems worth "
+                f"{value.mean:.4g}; with it, {value.mean + shift:.4g}. If it is known before the "
+                f"first action, give --context {name}. If it is an outcome, give --ignore {name}"
             )

@@ -14,6 +14,7 @@ from predstate.pomdp.model import POMDP
 
 DOUBT = 0.5  # imagined bad steps for each state and action
 _PASSES = 15
+_SHARING, _WELL_KNOWN = 6, 10  # states, and visits
 _MOST_WORN, _STAGES, _BEYOND = 3, 3, 0.7
 _DISCOUNT = 0.95
 _SWEEPS = 60
@@ -100,7 +101,9 @@ def _wear(fit: Fit) -> Floats:
 
 def harsh(fit: Fit, weights: Floats, passes: int = _PASSES) -> POMDP:
     """A model with every doubt resolved against the policy, `weights` saying how strongly."""
-    counts, visits = doubting(fit, weights, passes).counts, fit.visits
+    # That many well-known states all did no harm is evidence too, so they share their doubt.
+    shared = np.maximum(min(1, _SHARING / fit.counts.size), np.exp(-fit.visits / _WELL_KNOWN))
+    counts, visits = doubting(fit, weights * shared, passes).counts, fit.visits
     action, longest = fit.data.layout.parts[0], _wear(fit)
     for state in np.flatnonzero(longest.any(0))[:_MOST_WORN]:
         # Unseen stages follow. In the last, reached after a stay longer than any in the log,
