@@ -105,9 +105,10 @@ def _with_predictions(
         reward = _line(state[rows], np.nan_to_num(steps.reward[rows, None]))[:, 0]
         parts.append((*_discriminant(state[rows], steps.observation[rows], alphabet), paid, reward))
     firsts, counts = np.unique(coded.first.code, return_counts=True)
-    predictions = map(np.stack, zip(*parts, strict=True))
+    scores, priors, payments, rewards = map(np.stack, zip(*parts, strict=True))
+    starts = firsts, counts / counts.sum()
     return TracePSR(
-        encoder, readings, traces, firsts, counts / counts.sum(), *predictions, see_rewards
+        encoder, readings, traces, *starts, scores, priors, payments, rewards, see_rewards
     )
 
 

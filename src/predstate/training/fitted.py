@@ -136,7 +136,7 @@ def _learn_in_model(learner: Learner, real: Experience) -> Policy:
         return _learn(learner, steps)
 
     if job.settings.fitted.experience == "expected":
-        return learn(_expected(real, blank, rng))
+        return learn(_expected(learner, real))
     # The second pass goes where the first one's policy does, which random play may seldom reach.
     world, actor, logs = blank.model.environment(), blank, []
     length = min(job.objective.steps, _LONGEST_SAMPLE)
@@ -147,14 +147,21 @@ def _learn_in_model(learner: Learner, real: Experience) -> Policy:
     return policy
 
 
-def _expected(real: Experience, blank: Policy, rng: np.random.Generator) -> Experience:
+def _expected(learner: Learner, real: Experience) -> Experience:
     """Eq. 4.4 at as many of the log's distinct states as there is room for."""
-    encoder = blank.encoder
+    require(
+        not learner.large,
+        "--experience expected sums over every observation, and there are too many. "
+        "Give --experience sampled or log",
+    )
+    blank, encoder = learner.blank, learner.blank.encoder
     room = 1 + _EXPECTED_EVENTS // (encoder.n_actions * encoder.n_observations * encoder.n_rewards)
-    example, which = distinct_rows(*(part[real.source] for part in real.memory[1:]))
+    # Only a network reads the clock.
+    read = real.memory if learner.regressor == "network" else real.memory[1:]
+    example, which = distinct_rows(*(part[real.source] for part in read))
     visits = np.bincount(which)
     if len(visits) > room:
-        kept = rng.choice(len(visits), room, replace=False, p=visits / visits.sum())
+        kept = learner.rng.choice(len(visits), room, replace=False, p=visits / visits.sum())
         example, visits = example[kept], visits[kept]
     rows = real.source[example]
     allowed = None if real.allowed is None else real.allowed[rows]

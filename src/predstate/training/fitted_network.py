@@ -44,7 +44,7 @@ def network_rule(learner: Learner, steps: Experience) -> ValueRule:
     cells = learner.options.cells or (1 if explores else COARSE_CELLS)
     data = separate(steps, features, learner.blank.encoder.n_actions, discount, cells, learner.rng)
 
-    start = learner.previous and _carried_over(learner, learner.previous, features)
+    start = _carried_over(learner, learner.previous, features) if learner.previous else None
     span = (discount ** np.arange(objective.steps)).sum()
     if start and isinstance(start.head, Categorical):
         atoms = start.head.atoms  # the outputs must keep their meaning

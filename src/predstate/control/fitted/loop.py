@@ -32,7 +32,8 @@ def fitted_iteration(
     choices = data.coverage.choices(data.states, data.allowed)
     while True:
         head: Head = Quantiles()
-        steps, ahead, former = data, np.zeros((len(data.states), 1)), np.zeros(len(data.pair_state))
+        steps, ahead = data, np.zeros((len(data.states), 1))
+        former = np.zeros(len(data.pair_state))
         if stage is not None:
             outputs = stage.outputs(data.states)
             best = greedy(stage.merits(data.states, outputs), choices).argmax(1)

@@ -83,7 +83,7 @@ def loss_gradient(
     layers = network.layers(inputs)
     outputs = layers[-1].reshape(len(inputs), -1, wanted.shape[1])
     taken = np.arange(len(inputs)), action
-    error = np.zeros_like(outputs)
+    error: Floats = np.zeros_like(outputs)
     error[taken] = (outputs[taken] - wanted) * weight[:, None]
     error = error.reshape(len(inputs), -1)
     ones = np.ones(len(inputs), np.float32)
