@@ -10,7 +10,7 @@ from predstate.core.arrays import Floats
 from predstate.errors import require
 from predstate.gym.envs import LARGEST, WorldEnv
 from predstate.gym.spaces import Spaces
-from predstate.policies.given import coded_step, raw_row
+from predstate.policies.given import coded_step, raw_row, rewarded
 from predstate.pomdp.model import POMDP
 from predstate.psr.interface import PSR
 
@@ -58,8 +58,8 @@ class PredictiveState(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Rec
 
     def step(self, action: Any) -> tuple[Floats, SupportsFloat, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        taken = self._codes[self._spaces.codes([action], 1)].tolist()
-        step = coded_step(self.model.encoder, taken, self._raw(observation, info), [reward])
+        encoder, taken = self.model.encoder, self._codes[self._spaces.codes([action], 1)].tolist()
+        step = rewarded(encoder, coded_step(encoder, taken, self._raw(observation, info)), [reward])
         self._state = self.model.filter(
             self._state, np.arange(2), step, np.array([bool(terminated)])
         ).last

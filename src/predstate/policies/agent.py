@@ -16,7 +16,14 @@ from predstate.core.schema import Schema
 from predstate.core.stored import pack
 from predstate.errors import InputError, require
 from predstate.policies.explain import Explanation, explain
-from predstate.policies.given import action_code, allowed_mask, coded_step, raw_row, raw_rows
+from predstate.policies.given import (
+    action_code,
+    allowed_mask,
+    coded_step,
+    raw_row,
+    raw_rows,
+    rewarded,
+)
 
 if TYPE_CHECKING:
     from predstate.policies.policy import Policy
@@ -90,11 +97,11 @@ class Agent(_Resumable):
 
     def act(self, allowed: Iterable[Any] | None = None) -> str:
         """The next action. `allowed` lists the labels on offer, or is a Boolean mask."""
-        actions = self.policy.encoder.schema.actions
-        chances = self.policy.probabilities(self.memory, self._mask(allowed))
+        policy, mask = self.policy, None if allowed is None else self._mask(allowed)
+        chances = policy.rule.probabilities(self.memory, mask)
         row = chances.tolist()[0]
         self._pending = row.index(1.0) if 1.0 in row else int(draw(chances, self._rng)[0])
-        return actions[self._pending]
+        return policy.encoder.schema.actions[self._pending]
 
     def observe(self, observation: Any, reward: float | None = None, action: Any = None) -> None:
         """Take in what followed. `action` says that another than the one advised was taken.
@@ -111,18 +118,23 @@ class Agent(_Resumable):
 
     def explain(self, allowed: Iterable[Any] | None = None) -> Explanation:
         """Each action's value, and what it is expected to bring next. Changes nothing."""
-        return explain(self.policy, self.memory, self._mask(allowed))
+        return explain(self.policy, self.memory, None if allowed is None else self._mask(allowed))
 
-    def _mask(self, allowed: Iterable[Any] | None) -> Bools | None:
-        return None if allowed is None else allowed_mask(self.policy.schema, allowed)[None]
+    def _mask(self, allowed: Iterable[Any]) -> Bools:
+        return allowed_mask(self.policy.schema, allowed)[None]
+
+
+def _seen(encoder: Encoder, action: int, observation: Any) -> Step:
+    return coded_step(encoder, [action], raw_row(encoder.schema.observations, observation))
 
 
 def _step(encoder: Encoder, action: int, observation: Any, reward: Any) -> Step:
-    raw = raw_row(encoder.schema.observations, observation)
-    return coded_step(encoder, [action], raw, [reward])
+    seen = _remembered_seen if isinstance(observation, _LABEL) else _seen
+    return rewarded(encoder, seen(encoder, action, observation), [reward])
 
 
-# Coding a label costs more than the update that follows, and most steps repeat an earlier one.
+# Coding costs more than the update that follows. Labels repeat, and most rewards do too.
+_remembered_seen = lru_cache(maxsize=4096, typed=True)(_seen)
 _remembered_step = lru_cache(maxsize=4096, typed=True)(_step)
 
 
@@ -146,13 +158,13 @@ class Agents(_Resumable):
 
     def observe(self, observation: Any, reward: Any = None, action: Any = None) -> None:
         """Take in what followed. Several columns come as rows, or as a frame or mapping."""
-        schema, taken = self.policy.schema, self._pending
+        encoder, schema, taken = self.policy.encoder, self.policy.schema, self._pending
         if action is not None:
             taken = [action_code(schema, label) for label in self._each("action", action)]
         require(taken is not None, _NO_ACTION)
         rewards = self._each("reward", [None] * self.count if reward is None else reward)
         raw = raw_rows(schema.observations, observation, self.count)
-        step = coded_step(self.policy.encoder, taken, raw, rewards)
+        step = rewarded(encoder, coded_step(encoder, taken, raw), rewards)
         self.memory, self._pending = self.policy.advance(self.memory, step), None
         self.steps += 1
 

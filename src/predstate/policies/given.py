@@ -1,5 +1,6 @@
 """What users hand to an agent, as raw rows, codes and masks."""
 
+import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -72,20 +73,31 @@ def raw_rows(columns: Columns, values: Any, count: int) -> Floats:
     return rows
 
 
-def coded_step(encoder: Encoder, actions: list[int], raw: Floats, rewards: Collection[Any]) -> Step:
+def coded_step(encoder: Encoder, actions: list[int], raw: Floats) -> Step:
+    """With its rewards not yet known."""
+    return encoder.step(np.array(actions, np.int32), raw, None)
+
+
+def rewarded(encoder: Encoder, step: Step, rewards: Collection[Any]) -> Step:
     """Rewards come as a log would hold them: those that were supplied as options are added here."""
-    taken = np.array(actions, np.int32)
-    return encoder.step(taken, raw, paid(encoder, taken, raw, _reward_values(rewards)))
+    action, observation, code, _, raw = step
+    total = paid(encoder, action, raw, _reward_values(rewards))
+    if encoder.rewards is not None:
+        code = encoder.rewards.encode(action, total)
+    return Step(action, observation, code, total, raw)
 
 
 def _reward_values(rewards: Collection[Any]) -> Floats:
     """NaN, "not observed", stands for a reward that is None or not finite."""
     try:
-        values = np.array(rewards, float).reshape(len(rewards))
+        values = [math.nan if r is None or math.isinf(x := _number(r)) else x for r in rewards]
     except (TypeError, ValueError) as error:
         raise InputError(f"a reward must be a number or None ({error})") from error
-    values[np.isinf(values)] = np.nan
-    return values
+    return np.array(values)
+
+
+def _number(value: Any) -> float:
+    return float(value.item() if isinstance(value, np.ndarray) else value)
 
 
 def action_code(schema: Schema, label: Any) -> int:

@@ -3,6 +3,7 @@
 import io
 import textwrap
 import warnings
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -44,14 +45,15 @@ def new_axes(
     return figure, axes
 
 
-def write(axes: Axes, x: float, y: float, text: str, **style: object) -> None:
+def write(axes: Axes, x: float, y: float, text: str, **style: Any) -> None:
     """Users' text stays text: `$x$` is not mathematics."""
-    defaults = {"fontsize": FONT, "color": INK, "va": "center", "parse_math": False}
+    defaults: dict[str, Any] = {"fontsize": FONT, "color": INK, "va": "center", "parse_math": False}
     axes.text(x, y, text, **(defaults | style))
 
 
 def wrapped(text: str, width: int, lines: int) -> str:
-    return textwrap.fill(text, width, max_lines=lines, placeholder="…")
+    parts = textwrap.wrap(text, width)
+    return "\n".join(parts[:lines]) + "…" * (len(parts) > lines)
 
 
 def svg(figure: Figure) -> str:

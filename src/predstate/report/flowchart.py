@@ -1,8 +1,9 @@
 """Lays a graph out as a flowchart: a tree from the start, whose other arrows end in "go to"."""
 
+import unicodedata
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from predstate.policies.graph import Graph
 from predstate.report.figures import wrapped
@@ -10,7 +11,7 @@ from predstate.report.figures import wrapped
 LINE = 12.0  # points, as are all lengths here
 _LETTER = 5.6
 _GAP = 14.0
-_LEAST_CHANCE = 0.1  # of an edge worth drawing
+_LEAST_CHANCE = 0.1  # of a random edge worth drawing
 _MOST_LINES = 4
 
 
@@ -43,7 +44,14 @@ def text_height(text: str) -> float:
 
 
 def _text_width(text: str) -> float:
-    return _LETTER * max(map(len, text.splitlines()), default=0)
+    """An estimate, since the browser chooses the font."""
+    return max((sum(map(_letter_width, line)) for line in text.splitlines()), default=0)
+
+
+def _letter_width(letter: str) -> float:
+    if unicodedata.east_asian_width(letter) in "WF":
+        return 1.7 * _LETTER
+    return 1.25 * _LETTER if letter.isupper() else _LETTER
 
 
 def flowchart(graph: Graph) -> Box:
@@ -57,27 +65,35 @@ def flowchart(graph: Graph) -> Box:
 def _tree(graph: Graph) -> Box:
     """Breadth first, so that each node hangs under a shortest way to it."""
     leaving: dict[int | None, list[tuple[int, list[str]]]] = {}
-    for (source, target), labels in graph.arrows(_LEAST_CHANCE).items():
+    likely = tuple(edge for edge in graph.edges if edge.probability >= _LEAST_CHANCE)
+    for (source, target), labels in replace(graph, edges=likely).arrows().items():
         leaving.setdefault(source, []).append((target, labels))
-    start, numbers = Box(None, "start"), dict[int, int]()
+    start, names = Box(None, "start"), dict[int, str]()
     waiting = deque([start])
     while waiting:
         parent = waiting.popleft()
         arrows = leaving.get(parent.node, [])
         for target, labels in arrows:
             condition = _condition(labels) if len(arrows) > 1 else ""
-            if target in numbers:
-                parent.children.append(Box(target, f"go to {numbers[target]}", condition, True))
+            if target in names:
+                parent.children.append(Box(target, f"go to {names[target]}", condition, True))
             else:
-                numbers[target] = len(numbers) + 1
-                text = wrapped(f"{numbers[target]}. {graph.nodes[target].label}", 18, _MOST_LINES)
+                names[target] = _letters(len(names))
+                text = wrapped(f"{names[target]}: {graph.nodes[target].label}", 18, _MOST_LINES)
                 parent.children.append(Box(target, text, condition))
                 waiting.append(parent.children[-1])
     return start
 
 
+def _letters(index: int) -> str:
+    """A to Z, then AA: numbers would be mistaken for labels."""
+    return (_letters(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
+
+
 def _condition(labels: list[str]) -> str:
-    labels = list(dict.fromkeys(label or "anything else" for label in labels))
+    labels = ["otherwise"] if {"otherwise", ""} & set(labels) else list(dict.fromkeys(labels))
+    if max(map(len, labels)) <= 4:
+        return wrapped(" or ".join(labels), 14, _MOST_LINES)
     if len(labels) > _MOST_LINES:
         labels[_MOST_LINES - 1 :] = [f"{len(labels) - _MOST_LINES + 1} others"]
     return "\nor ".join(wrapped(label, 16, 3) for label in labels)

@@ -57,9 +57,9 @@ def draw_flowchart(start: Box) -> Figure:
 def _draw_box(axes: Axes, box: Box) -> None:
     acts = box.node is not None and not box.jump
     style = f"round,pad=0,rounding_size={4 if acts else box.height / 2}"
-    colours = {"fc": "#e6f0f9", "ec": OURS} if acts else {"fc": "white", "ec": FAINT}
+    fill, edge = ("#e6f0f9", OURS) if acts else ("white", FAINT)
     corner = box.x - box.width / 2, box.y
-    axes.add_artist(FancyBboxPatch(corner, box.width, box.height, boxstyle=style, **colours))
+    axes.add_artist(FancyBboxPatch(corner, box.width, box.height, style, fc=fill, ec=edge))
     write(axes, box.x, box.y + box.height / 2, box.text, ha="center", fontsize=_TEXT)
 
 

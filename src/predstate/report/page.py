@@ -59,7 +59,6 @@ def _template() -> Any:
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
     )
     jinja.filters |= {
         f.__name__: f for f in (words.number, words.percent, words.estimate, words.span)

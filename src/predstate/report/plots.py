@@ -9,7 +9,7 @@ from predstate.core.arrays import Floats
 from predstate.core.returns import Returns
 from predstate.errors import require
 from predstate.report.figures import BAD, FAINT, FONT, INK, OURS, THEIRS, new_axes, wrapped, write
-from predstate.report.words import baseline_name, baseline_title, number, tail_level
+from predstate.report.words import baseline_name, baseline_title, number, returns_known, tail_level
 from predstate.training.result import Result
 
 MOST_CONTEXTS = 20
@@ -23,10 +23,9 @@ def plot_returns(result: Result) -> Figure:
     """The policy's distribution of returns above the logger's, each with its bad tail marked."""
     unit = "Long-run reward a step" if result.objective.long_run else "Return of an episode"
     figure, axes = new_axes(unit, height=3.1, left=0.25)
-    rows = (
-        (1, "New policy", result.returns, OURS),
-        (0, baseline_title(result), result.baseline_returns, THEIRS),
-    )
+    rows = [(0, baseline_title(result), result.baseline_returns, THEIRS)]
+    if returns_known(result):
+        rows.insert(0, (1, "New policy", result.returns, OURS))
     low = min(returns.quantile(_HIDDEN_TAIL) for _, _, returns, _ in rows)
     high = max(returns.quantile(1 - _HIDDEN_TAIL) for _, _, returns, _ in rows)
     extent = high - low or max(abs(high), 1.0)
@@ -42,7 +41,7 @@ def plot_returns(result: Result) -> Figure:
         text = f"{name}: mean {number(returns.mean)}"
         across = axes.get_yaxis_transform()
         write(axes, 0, base + 0.86, text, color=colour, weight="bold", transform=across)
-    axes.set(ylim=(0, 2), yticks=[])
+    axes.set(ylim=(0, len(rows)), yticks=[])
     axes.spines["left"].set_visible(False)
     return figure
 
@@ -50,7 +49,7 @@ def plot_returns(result: Result) -> Figure:
 def _bars(returns: Returns, extent: float) -> tuple[Floats, Floats]:
     """Edges and masses, for an axis that spans `extent`."""
     values = returns.values.clip(returns.quantile(_HIDDEN_TAIL), returns.quantile(1 - _HIDDEN_TAIL))
-    spread, thinnest = values[-1] - values[0], extent / 100
+    spread, thinnest = values[-1] - values[0], extent / 80
     bins = np.clip(returns.weights.min() ** -0.5, *_BINS)  # the root of the number of samples
     width = max(spread / bins, thinnest)
     gaps = np.diff(values)
@@ -59,6 +58,8 @@ def _bars(returns: Returns, extent: float) -> tuple[Floats, Floats]:
     gap = float(np.median(gaps)) if len(gaps) else width
     if gap < extent / 12:
         width = gap * math.ceil(width / gap)
+    else:
+        width = gap / math.ceil(20 * gap / extent)
     start = values[0] - min(gap, width) / 2
     mass = np.bincount(((values - start) / width).astype(int), returns.weights)
     return start + width * np.arange(len(mass) + 1), mass
@@ -69,18 +70,18 @@ def plot_contexts(result: Result) -> Figure:
     require(result.by_context, "this result has no contexts: train with context=COLUMN")
     gains = {name: part["gain"] for name, part in list(result.by_context.items())[:MOST_CONTEXTS]}
     figure, axes = new_axes(
-        f"Gain over {baseline_name(result)}", height=0.8 + 0.36 * len(gains), left=1.5
+        f"Gain over {baseline_name(result)}", height=0.7 + 0.5 * len(gains), left=0.25
     )
     colours = [OURS if gain.low > 0 else THEIRS for gain in gains.values()]
     means, lows, highs = np.array([[gain.mean, gain.low, gain.high] for gain in gains.values()]).T
     axes.hlines(range(len(gains)), lows, highs, colors=colours, lw=2)
     axes.scatter(means, range(len(gains)), c=colours, s=28)
+    across, paper = axes.get_yaxis_transform(), {"fc": "white", "lw": 0, "pad": 1}
     for row, name in enumerate(gains):
-        write(
-            axes, -0.03, row, wrapped(name, 18, 2), ha="right", transform=axes.get_yaxis_transform()
-        )
+        write(axes, 0, row - 0.38, wrapped(name, 40, 1), transform=across, bbox=paper)
     axes.axvline(0, color=INK, lw=0.8, ls=_DASHED)
-    axes.set(ylim=(len(gains) - 0.4, -0.6), yticks=[])
+    axes.set(ylim=(len(gains) - 0.6, -0.7), yticks=[])
+    axes.spines["left"].set_visible(False)
     return figure
 
 

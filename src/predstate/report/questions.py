@@ -14,13 +14,13 @@ _MOST_CUTS = 100  # questions about one column
 _MOST_QUESTIONS = 600
 _MOST_STATES = 24
 _SURE = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
-_FEW_LABELS = 12  # more than this, if they are all numbers, are asked about as a scale
+_FEW_LABELS = 12  # more than this, if they are all numbers, are also asked about as a scale
 
 
 class Question(NamedTuple):
-    """Reads as "<subject> is <yes>" or "<subject> is <no>"."""
+    """Its answer reads as `stem`, then `yes` or `no`."""
 
-    subject: str
+    stem: str
     yes: str
     no: str
     answer: Bools  # for each step
@@ -47,7 +47,7 @@ def questions(situations: Situations, horizon: int | None) -> list[Question]:
             for i, c in enumerate(schema.observations)
         ),
     ]
-    asked = [Question("this", "the first step", "not the first step", time == 0)]
+    asked = [Question("this is", "the first step", "not the first step", time == 0)]
     cuts = max(2, min(_MOST_CUTS, _MOST_QUESTIONS // len(subjects)))
     for subject, column, cells in subjects:
         asked += _about_column(subject, column, cells, cuts)
@@ -63,16 +63,18 @@ def _about_column(subject: str, column: Column, cells: Floats, most: int) -> Ite
         return
     if column.bits:
         for bit in range(column.bits):
-            yield Question(f"flag {bit} of {subject}", "on", "off", (codes >> bit & 1) == 1)
+            yield Question(
+                f"{subject} has", f"flag {bit} on", f"flag {bit} off", (codes >> bit & 1) == 1
+            )
     elif column.labels is None:
         yield from _about_scale(subject, cells, most)
-    elif (scale := _scale(column.labels)) is not None:
-        yield from _about_scale(subject, np.where(known, scale[codes], np.nan), most)
     else:
         counts = np.bincount(codes[known])
         for code in np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts))]:
             label = quoted(column.labels[code])
-            yield Question(subject, label, f"not {label}", cells == code)
+            yield Question(f"{subject} is", label, f"not {label}", cells == code)
+        if (scale := _scale(column.labels)) is not None:
+            yield from _about_scale(subject, np.where(known, scale[codes], np.nan), most)
 
 
 def _scale(labels: tuple[str, ...]) -> Floats | None:
@@ -87,19 +89,19 @@ def _about_scale(subject: str, values: Floats, most: int) -> Iterator[Question]:
     # Cuts are rounded before they are tried, so that a rule means just what it says.
     for cut in sorted({float(f"{x:.4g}") for x in distinct[1 :: len(distinct) // most + 1]}):
         text = number(cut, digits=4)
-        yield Question(subject, f"{text} or more", f"under {text}", values >= cut)
+        yield Question(f"{subject} is", f"{text} or more", f"under {text}", values >= cut)
 
 
 def _about_time_left(left: Floats, horizon: int) -> Iterator[Question]:
     for cut in np.unique(np.geomspace(1, max(horizon - 1, 1), 16).round()).astype(int).tolist():
         steps = counted(cut, "step")
-        yield Question("the end", f"within {steps}", f"over {steps} away", left <= cut)
+        yield Question("the end is", f"within {steps}", f"over {steps} away", left <= cut)
 
 
 def _about_beliefs(situations: Situations) -> Iterator[Question]:
     if situations.model is not None:
         for state in np.argsort(-situations.belief.sum(0), kind="stable")[:_MOST_STATES]:
-            subject = f"the chance of {state_name(situations.model, state)}"
+            stem = f"the chance of {state_name(situations.model, state)} is"
             for cut in sorted(_SURE, key=lambda level: abs(level - 0.5)):
                 answer = situations.belief[:, state] > cut
-                yield Question(subject, f"over {cut:.0%}", f"at most {cut:.0%}", answer, int(state))
+                yield Question(stem, f"over {cut:.0%}", f"at most {cut:.0%}", answer, int(state))

@@ -9,6 +9,7 @@ import numpy as np
 from predstate.core.arrays import Bools, Floats, Ints
 from predstate.report.questions import Question, questions
 from predstate.report.situations import Situations
+from predstate.report.words import listed
 
 MOST_RULES = 9
 _WORTH_A_RULE = 0.015  # of the variation in the advice
@@ -28,15 +29,15 @@ class PlainRule:
 
 class _Leaf(NamedTuple):
     steps: Ints
-    answers: tuple[tuple[int, bool], ...]  # each question on the way here, with its answer
+    answers: tuple[tuple[int, bool], ...]  # the questions that set it apart from later leaves
     gain: float  # of the best further question
     question: int
 
 
 def plain_rules(situations: Situations, horizon: int | None) -> list[PlainRule]:
-    """Rules that exclude each other and cover the log, the commonest first."""
+    """The first rule that fits a step is its rule. The last has no conditions."""
     asked = questions(situations, horizon)
-    leaves = sorted(_grow(asked, situations.advice), key=lambda leaf: -len(leaf.steps))
+    leaves = _grow(asked, situations.advice)
     return [_rule(situations, leaf.steps, list(_needed(asked, leaf))) for leaf in leaves]
 
 
@@ -51,11 +52,15 @@ def _grow(asked: list[Question], advice: Floats) -> list[_Leaf]:
     least = max(_WORTH_A_RULE * advice.var(0).sum(), 1e-4) * len(advice)
     leaves = [leaf(np.arange(len(advice)), ())]
     while len(leaves) < MOST_RULES and max(candidate.gain for candidate in leaves) > least:
-        parent = leaves.pop(int(np.argmax([candidate.gain for candidate in leaves])))
-        yes: Bools = asked[parent.question].answer[parent.steps]
-        for answer in (True, False):
-            path = (*parent.answers, (parent.question, answer))
-            leaves.append(leaf(parent.steps[yes == answer], path))
+        place = int(np.argmax([candidate.gain for candidate in leaves]))
+        steps, path, _, question = leaves[place]
+        # The rarer answer is named first, so that the commoner one can go without saying.
+        rarer = bool(asked[question].answer[steps].mean() <= 0.5)
+        named: Bools = asked[question].answer[steps] == rarer
+        leaves[place : place + 1] = [
+            leaf(steps[named], (*path, (question, rarer))),
+            leaf(steps[~named], path),
+        ]
     return leaves
 
 
@@ -75,7 +80,7 @@ def _needed(asked: list[Question], leaf: _Leaf) -> Iterator[tuple[Question, bool
     holds = {q: asked[q].answer == answer for q, answer in leaf.answers}
     for q, answer in leaf.answers:
         others = [steps for other, steps in holds.items() if other != q]
-        if others and np.logical_and.reduce(others).sum() == len(leaf.steps):
+        if others and holds[q][np.logical_and.reduce(others)].all():
             del holds[q]
         else:
             yield asked[q], answer
@@ -84,11 +89,11 @@ def _needed(asked: list[Question], leaf: _Leaf) -> Iterator[tuple[Question, bool
 def _rule(situations: Situations, steps: Ints, answers: list[tuple[Question, bool]]) -> PlainRule:
     facts: dict[str, list[str]] = {}
     for question, answer in answers:
-        facts.setdefault(question.subject, []).append(question.yes if answer else question.no)
+        facts.setdefault(question.stem, []).append(question.yes if answer else question.no)
     log, labels = situations.log, situations.log.schema.actions
     taken = log.action[steps]
     return PlainRule(
-        conditions=[f"{subject} is {' and '.join(parts)}" for subject, parts in facts.items()],
+        conditions=[f"{stem} {listed(parts)}" for stem, parts in facts.items()],
         states={question.state for question, _ in answers if question.state is not None},
         share=len(steps) / log.steps,
         advised=leading(labels, situations.advice[steps].mean(0)),

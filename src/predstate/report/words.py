@@ -49,6 +49,15 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def listed(parts: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+
+
+def returns_known(result: Result) -> bool:
+    """With no fresh episodes and no model to run the policy in, `returns` only copies the log's."""
+    return result.measured or result.judge is not None
+
+
 def gain_shown(result: Result) -> bool:
     return result.gain.low > 0
 
@@ -59,7 +68,7 @@ def tail_level(result: Result) -> float:
 
 def baseline_name(result: Result) -> str:
     """What the policy is compared with. A world has no logger, so random play stands in."""
-    return "random play" if getattr(result, "from_world", False) else "the logged behaviour"
+    return "random play" if result.from_world else "the logged behaviour"
 
 
 def baseline_title(result: Result) -> str:
@@ -88,6 +97,8 @@ def evidence_sentence(result: Result) -> str:
 
 
 def tail_sentence(result: Result) -> str:
+    if not returns_known(result):
+        return "The policy's bad tail could not be estimated."
     level = tail_level(result)
     ours, theirs = result.returns.cvar(level), result.baseline_returns.cvar(level)
     runs = f"{LONG_RUN_WINDOW:,}-step stretches" if result.objective.long_run else "episodes"
