@@ -7,6 +7,7 @@ that the curves differ by the parameterisation alone.
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice, product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,8 +35,18 @@ _BATCHES, _BATCH_EPISODES = 100, 200
 _QUICK_PROBLEMS = "comb", "ferry"
 _EVERY = 10  # sweeps or batches between measurements
 
+
+class Trial(NamedTuple):
+    model: POMDP
+    objective: Objective
+    critic: Critic  # the exact one
+    natural: bool
+    share: float  # of the full budget
+    rng: np.random.Generator
+
+
 Curve = Iterator[tuple[float, Machine]]
-Learner = Callable[[POMDP, Objective, Critic, Machine, bool, float, np.random.Generator], Curve]
+Learner = Callable[[Trial, Machine], Curve]
 
 
 def random_machine(critic: Critic, psr: bool, nodes: int, rng: np.random.Generator) -> Machine:
@@ -50,39 +61,24 @@ def random_machine(critic: Critic, psr: bool, nodes: int, rng: np.random.Generat
     return structure.pinned(choice, move, machine.cores)
 
 
-def _exact(
-    model: POMDP,
-    objective: Objective,
-    critic: Critic,
-    machine: Machine,
-    natural: bool,
-    share: float,
-    rng: np.random.Generator,
-) -> Curve:
-    sweeps = max(_EVERY, round(share * _SWEEPS_A_STAGE))
+def _exact(trial: Trial, machine: Machine) -> Curve:
+    critic, sweeps = trial.critic, max(_EVERY, round(trial.share * _SWEEPS_A_STAGE))
     for stage, warmth in enumerate(_TEMPERATURES):
-        slopes = islice(ascent(critic, machine, warmth * critic.unit, natural), sweeps)
+        slopes = islice(ascent(critic, machine, warmth * critic.unit, trial.natural), sweeps)
         for sweep, slope in enumerate(slopes, stage * sweeps + 1):
             machine = slope.machine
             yield sweep, machine
 
 
-def _sampled(
-    model: POMDP,
-    objective: Objective,
-    critic: Critic,
-    machine: Machine,
-    natural: bool,
-    share: float,
-    rng: np.random.Generator,
-) -> Curve:
+def _sampled(trial: Trial, machine: Machine) -> Curve:
+    model, objective, critic, natural, share, rng = trial
     world, symbols = model.environment(), model_symbols(model)
     learner = StochasticAscent(world, objective, model.encoder, symbols, critic.permitted, natural)
-    batches = learner.run(
-        machine, _NODES, max(_EVERY, round(share * _BATCHES)), _BATCH_EPISODES, rng
-    )
-    for batch, (_, slope) in enumerate(batches, 1):
-        yield batch * _BATCH_EPISODES, slope.machine
+    batches = max(_EVERY, round(share * _BATCHES))
+    for done, (_, slope) in enumerate(
+        learner.run(machine, _NODES, batches, _BATCH_EPISODES, rng), 1
+    ):
+        yield done * _BATCH_EPISODES, slope.machine
 
 
 def _curves(learner: Learner, objective: Objective, scale: Scale) -> list[Point]:
@@ -98,7 +94,7 @@ def _curves(learner: Learner, objective: Objective, scale: Scale) -> list[Point]
             series = f"{'PSR policy' if psr else 'controller'}, {'natural' if natural else 'plain'}"
             rng = generator(seed, "slides")
             first = random_machine(critic, psr, _NODES, rng)
-            curve = learner(model, objective, critic, first, natural, share, rng)
+            curve = learner(Trial(model, objective, critic, natural, share, rng), first)
             for x, machine in islice(curve, _EVERY - 1, None, _EVERY):
                 score = (differentiate(critic, machine).value - worst) / (best - worst)
                 points.append(Point(name, "score", series, seed, x, score))

@@ -80,7 +80,9 @@ def machine_graph(machine: Machine, symbols: Symbols, reads: Floats, encoder: En
                 label = encoder.observations.labels[seen]
                 for symbol, reward in _ranges(machine, symbols, encoder, (action, node), seen):
                     connect(source, node, symbol, observation=label, reward=reward)
-    nodes = (Node({encoder.schema.actions[pair[0]]: 1.0}, float(flow[pair])) for pair in pairs)
+    actions = encoder.schema.actions
+    names = node_names(machine, symbols, actions)
+    nodes = (Node({actions[a]: 1.0}, float(flow[a, h]), names[h]) for a, h in pairs)
     return Graph(tuple(nodes), tuple(edges), "Events that training never met are left out.")
 
 

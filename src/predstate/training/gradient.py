@@ -37,7 +37,7 @@ _NEGLIGIBLE = 1e-3  # in a learned model, against the likeliest transition of it
 
 _MOST_STEPS = 120_000  # more slows the fit of the critic, and adds little to a small policy
 _STEPS_IF_KNOWN = 10_000
-_EARLY_EFFORT = 0.15  # a round's policy only has to explore well
+_GUIDE_EFFORT = 0.2
 
 _BATCHES, _BATCH_STEPS = 300, 5000  # of the stochastic gradient, if the budget allows
 _SAMPLED_NODES = 6  # the table of one batch is too noisy to tune more
@@ -69,8 +69,15 @@ def gradient_online(
     online = partial(train_online, world, objective, settings, workers, known, budget)
     if known is not None and not _needs_table(settings):  # episodes then teach nothing
         return online(lambda job: job.previous or gradient_policy(job), _STEPS_IF_KNOWN)
-    job, _ = online(partial(gradient_policy, effort=_EARLY_EFFORT), _MOST_STEPS)
+    job, _ = online(_guide, _MOST_STEPS)
     return job, gradient_policy(job)
+
+
+def _guide(job: Job) -> Policy:
+    """The policy to explore around. Fitting a critic is slow, so by default the first is kept."""
+    if job.previous is None or job.settings.online.in_epochs:
+        return gradient_policy(job, _GUIDE_EFFORT)
+    return job.previous
 
 
 def _is_psr(settings: Settings) -> bool:

@@ -13,7 +13,7 @@ from predstate.core.progress import report
 from predstate.options.gradient import GradientOptions
 from predstate.policies.machine import Machine
 
-_WORK = 6e10  # multiplications in a search of effort 1
+_WORK = 3.5e10  # multiplications in a search of effort 1
 _OVERHEAD = 2e6  # what NumPy's calls around one sweep are worth
 _PATIENCE = 30  # runs without a gain before stopping
 _NODE_PRICE = 0.001  # a node must earn this share of the lead over the best constant action
