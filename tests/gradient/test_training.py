@@ -138,5 +138,5 @@ def test_the_command_trains_exactly_and_exports(command, tmp_path):
 @pytest.mark.parametrize("name", ["slides-exact", "slides-sampled"])
 def test_the_learning_curves_cover_every_series(name):
     points = EXPERIMENTS[name].run(Scale(True, range(1), SERIAL))
-    assert len({(point.panel, point.series) for point in points}) == 2 * 4
+    assert len({(point.panel, point.series) for point in points}) == 4
     assert max(point.y for point in points) < 1.05

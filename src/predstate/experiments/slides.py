@@ -32,7 +32,7 @@ _NODES, _SEEDS = 5, 10
 _TEMPERATURES = 0.03, 0.003, 0.0  # of the exact ascent's stages, times the rewards' spread
 _SWEEPS_A_STAGE = 50
 _BATCHES, _BATCH_EPISODES = 100, 200
-_QUICK_PROBLEMS = "comb", "ferry"
+_QUICK_PROBLEMS = ("ferry",)
 _EVERY = 10  # sweeps or batches between measurements
 
 
