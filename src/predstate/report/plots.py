@@ -28,7 +28,7 @@ def plot_returns(result: Result) -> Figure:
         rows.insert(0, (1, "New policy", result.returns, OURS))
     low = min(returns.quantile(_HIDDEN_TAIL) for _, _, returns, _ in rows)
     high = max(returns.quantile(1 - _HIDDEN_TAIL) for _, _, returns, _ in rows)
-    extent = high - low or max(abs(high), 1.0)
+    extent = (abs(high) or 1.0) if math.isclose(low, high) else high - low
     level = tail_level(result)
     for base, name, returns, colour in rows:
         edges, mass = _bars(returns, extent)
