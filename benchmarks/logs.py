@@ -83,9 +83,7 @@ def rewarded_late(log):
 
 
 def alignment(episodes, seeds):
-    print(
-        "\n| Problems, logger | Logs | False alarms | Observations caught | Late rewards caught | ms a log |"
-    )
+    print("\n| Problems | Logs | False alarms | Observations caught | Rewards caught | ms |")
     print("| --- " * 6 + "|")
     families = {"thesis": THESIS, "others": OTHERS, "awkward": AWKWARD}
     for family, logger in product(families, LOGGERS):

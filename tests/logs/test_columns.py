@@ -159,7 +159,7 @@ def test_open_episodes(saved):
     )
     assert found.log.names.tolist() == ["1", "3"] and found.names.tolist() == ["2"]
     assert found.first.tolist() == [[1]]
-    assert found.allowed.tolist() == [[0, 1], [1, 1], [1, 0]]
+    assert found.allowed.tolist() == [[0, 1], [0, 0], [1, 0]]
     assert read_open(saved("episode,observation,action\n1,a,\n")).log is None
 
 
@@ -187,3 +187,15 @@ def test_an_id_is_no_context():
     assert [(c.name, c.labels) for c in read_log(frame).constants] == [("age", None)]
     with pytest.raises(InputError, match="looks like an ID"):
         read_log(frame, context="name")
+
+
+def test_an_id_is_refused_with_or_without_an_episode_column():
+    ids = np.arange(3000) // 10
+    for name in "episode", "customer":
+        with pytest.raises(InputError, match="looks like an ID"):
+            read_log(pl.DataFrame({name: ids}), observation=name)
+
+
+def test_the_reward_may_also_be_the_observation():
+    log = read_log(pl.DataFrame({"reward": [0, 1]}), observation="reward")
+    assert log.reward.tolist() == log.observation[:, 0].tolist() == [0, 1]

@@ -31,7 +31,8 @@ def _value(key: str, value: Any) -> str:
         return ", ".join(f"{_label(name)} ({kind})" for name, kind in value.items())
     if isinstance(value, list):
         more = f", ... ({len(value):,} in all)" if len(value) > _LISTED else ""
-        return ", ".join(map(_label, value[:_LISTED])) + more
+        mark = " | " if any(", " in label for label in value) else ", "
+        return mark.join(map(_label, value[:_LISTED])) + more
     if isinstance(value, bool):
         return "yes" if value else "no"
     return (

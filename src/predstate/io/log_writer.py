@@ -1,5 +1,6 @@
 """Episodes as a table that `read_log` reads back."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ from predstate.core.episodes import Episodes
 from predstate.core.schema import Column, Columns
 from predstate.io.rows.alignment import sign_of_observed_before
 from predstate.io.table_writer import write_table
+
+_POSITION = re.compile(r"^(observation|context)\.(?=\d+$)")  # reading puts this prefix back
 
 
 def _cells(column: Column, cells: Floats) -> pl.Series:
@@ -24,7 +27,7 @@ def _group(role: str, columns: Columns, rows: Floats) -> dict[str, pl.Series]:
     """Several columns in one role are written as `role.name`."""
     lone = len(columns) == 1 and role != "context"
     return {
-        role if lone else f"{role}.{column.name}": _cells(column, cells)
+        role if lone else f"{role}.{_POSITION.sub('', column.name)}": _cells(column, cells)
         for column, cells in zip(columns, rows.T, strict=True)
     }
 

@@ -23,20 +23,22 @@ class Open(NamedTuple):
     names: Any  # (K,), or None without an episode column
     first: Floats  # (K, observation columns)
     context: Floats  # (K, context columns)
-    allowed: Bools | None  # (E + K, actions): what may come next; everything, where no row says
+    allowed: Bools | None  # (E + K, actions): what may come next; all false where no row says
     unused: tuple[str, ...]
 
 
 def read_open(source: Any, **options: Any) -> Open:
     reader = RowReader(source, log_options(**options))
     rows, codes = joined(reader), reader.settle()
+    if "allowed" in rows:
+        rows["offered"] = codes.allowed[rows["allowed"]]
     prepare(rows, reader, codes)
     first = first_rows(rows)
     waiting = np.roll(first, -1) & (rows["action"] < 0)
     new = {role: cells[waiting & first] for role, cells in rows.items()}
     offers = {}
     if "allowed" in rows:
-        offers = dict(zip(rows["episode"][waiting], rows["allowed"][waiting], strict=True))
+        offers = dict(zip(rows["episode"][waiting], rows["offered"][waiting], strict=True))
     keep(rows, ~(waiting & first))
     log, keys = None, list(new["episode"])
     if len(rows["action"]):
@@ -44,13 +46,13 @@ def read_open(source: Any, **options: Any) -> Open:
         check_alignment(log, reader)
         log = replace(log, notes=tuple(reader.origin.notes))
         keys = [*rows["episode"][log.offsets[:-1]], *keys]
-    anything = np.ones(len(codes.schema.actions), bool)
+    unsaid = np.zeros(len(codes.schema.actions), bool)
     return Open(
         log,
         codes.schema,
         reader.names_of(new["episode"]),
         np.where(np.isnan(new["observation"]), new.get("before", np.nan), new["observation"]),
         new["context"],
-        np.array([offers.get(key, anything) for key in keys]) if "allowed" in rows else None,
+        np.array([offers.get(key, unsaid) for key in keys]) if "allowed" in rows else None,
         tuple(name.strip() for name in reader.roles.unused),
     )

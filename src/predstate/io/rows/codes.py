@@ -34,7 +34,7 @@ class Codes:
     schema: Schema
     unused: Columns
     action: Ints
-    allowed: Bools  # (spellings + 1, actions)
+    allowed: Bools  # (spellings + 1, actions): those that a cell names
     cells: dict[str, list[Floats | None]]  # by role and column; None for numbers
 
     @classmethod
@@ -49,8 +49,7 @@ class Codes:
             lists = [_listed(text, taken) for text in allowed.spellings()]
             labels, action = actions.settled(tuple(chain(*lists)))
         labels = labels or ("",)
-        # An empty cell allows everything.
-        masks = np.array([[a in items or not items for a in labels] for items in [*lists, []]])
+        masks = np.array([[a in items for a in labels] for items in [*lists, []]])
         settled = {role: [reader.settle() for reader in group] for role, group in readers.items()}
         columns = {role: tuple(column for column, _ in pairs) for role, pairs in settled.items()}
         cells = {role: [table for _, table in pairs] for role, pairs in settled.items()}
@@ -62,7 +61,8 @@ class Codes:
     def apply(self, rows: Rows) -> None:
         rows["action"] = self.action[rows["action"]]
         if "allowed" in rows:
-            rows["allowed"] = self.allowed[rows["allowed"]]
+            empty = ~self.allowed.any(1, keepdims=True)  # such a cell allows everything
+            rows["allowed"] = (self.allowed | empty)[rows["allowed"]]
         for role in self.cells.keys() & rows.keys():
             for cells, table in zip(rows[role].T, self.cells[role], strict=True):
                 if table is not None:

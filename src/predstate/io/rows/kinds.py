@@ -61,15 +61,16 @@ def names_episodes(column: Column, cells: Floats) -> bool:
 
 def looks_like_id(cells: pl.Series, episodes: Ints, numbers: Numbers) -> bool:
     """Whether labels or whole numbers name the row, or the episode, and so predict nothing."""
-    known = cells.is_not_null()
-    count = cells.drop_nulls().n_unique()
+    pairs = pl.DataFrame({"cell": cells, "episode": episodes}).drop_nulls()
+    count = pairs["cell"].n_unique()
     if count < _MANY:
         return False
-    pairs = pl.DataFrame({"cell": cells, "episode": episodes}).filter(known)
-    by_episode = pairs.n_unique() == pairs["episode"].n_unique() < count / 0.9
-    if count < 0.9 * len(pairs) and not (by_episode and len(pairs) > 2 * count):
+    never_returns = count > 0.9 * len(pairs["cell"].rle())
+    by_episode = pairs.n_unique() == pairs["episode"].n_unique() < min(count / 0.9, len(pairs) / 2)
+    if not (never_returns or by_episode):
         return False
     if not (cells.dtype.is_numeric() or cells.dtype == pl.String):
         return True
-    values = numbers.parse(cells.head(5000)).drop_nulls()
-    return len(values) < 0.9 * cells.head(5000).count() or bool((values == values.round()).all())
+    some = pairs["cell"].head(5000).unique(maintain_order=True)
+    values = numbers.parse(some)
+    return len(values.filter(values != values.round())) < len(some) / 4

@@ -18,7 +18,7 @@ _SINGLE = {
     "probability": ("probability",),
     "allowed": ("allowed", "allowed_actions"),
 }
-_GROUPS = ("observation_before", "next_observation", "observation", "context")
+_OBSERVATIONS = "observation", "observation_before", "next_observation"
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def wanted_keys(options: LogOptions) -> set[str]:
     """What marks a row as the header."""
     given = [getattr(options, role) for role in _SINGLE if getattr(options, role)]
     given += [*options.observation, *options.observation_before, *options.context]
-    return {name_key(name) for name in [*_SINGLE, *_GROUPS, *given]}
+    return {name_key(name) for name in [*_SINGLE, *_OBSERVATIONS, *given]}
 
 
 class _Header:
@@ -69,7 +69,9 @@ class _Header:
             return {name: column}
         words = r"[\s_-]*".join(map(re.escape, re.split(r"[\s_-]+", name)))
         found = (re.fullmatch(rf"(?i){words}[{marks}](.+)", column) for column in among)
-        return {match[1]: match[0] for match in found if match}
+        # A bare position is no name. The columns of before and after share their names.
+        stem = "observation" if name in _OBSERVATIONS else name
+        return {f"{stem}.{m[1]}" if m[1].isdigit() else m[1]: m[0] for m in found if m}
 
     def take(self, found: dict[str, str]) -> dict[str, str]:
         self.free = [column for column in self.free if column not in found.values()]
@@ -84,6 +86,46 @@ class _Header:
         return self.take(found)
 
 
+def _single_columns(header: _Header, options: LogOptions, given: dict[str, str]) -> dict[str, str]:
+    """The `given` ones, and those under standard names."""
+    single = dict(given)
+    for role, names in _SINGLE.items():
+        # These two keep their part even if an option also names them as observed.
+        among = header.columns if role in ("episode", "reward") else header.free
+        among = [column for column in among if column not in single.values()]
+        found = filter(None, (header.find(name, among) for name in names))
+        if getattr(options, role) is None and (column := next(found, None)):
+            single |= header.take({role: column})
+    return single
+
+
+def _observation_columns(
+    header: _Header, observations: dict[str, str], before: dict[str, str]
+) -> tuple[dict[str, str], tuple[str, ...]]:
+    """What followed each action and what came before it, completing what options gave."""
+    if observations:
+        if not before and [name_key(name) for name in observations] == ["observation"]:
+            before = header.take(header.group("observation_before", header.free))
+    else:
+        before = before or header.take(header.group("observation_before", header.free, "._ "))
+        observations = header.take(header.group("observation", header.free, "._ "))
+        following = header.group("next_observation", header.free, "._ ")
+        if following and len(following) == len(observations) and not before:
+            before = observations
+            observations = dict(zip(before, _matched(header.take(following), before), strict=True))
+            header.origin.notes.append("next_observation was read as what followed each action.")
+    if not observations:
+        raise header.missing("observation", "observation")
+    if len(before) not in (0, len(observations)):
+        raise header.origin.error("give one --observation-before for each --observation, or none")
+    return observations, _matched(before, observations)
+
+
+def _matched(group: dict[str, str], other: dict[str, str]) -> tuple[str, ...]:
+    """A group's columns, paired with another's by name or else by position."""
+    return tuple(group[name] for name in (other if group.keys() == other.keys() else group))
+
+
 def find_roles(columns: Sequence[str], origin: Origin, options: LogOptions) -> Roles:
     """Options claim their columns first; the standard names are sought among the rest."""
     header = _Header(columns, origin)
@@ -94,35 +136,16 @@ def find_roles(columns: Sequence[str], origin: Origin, options: LogOptions) -> R
                 single |= header.take({role: column})
             elif name != "none":
                 raise header.missing(name, role)
-    groups = {role: header.given(getattr(options, role, ()), role) for role in _GROUPS}
-    for role, names in _SINGLE.items():
-        found = filter(None, (header.find(name, header.free) for name in names))
-        if getattr(options, role) is None and (column := next(found, None)):
-            single |= header.take({role: column})
-    if not options.observation:  # else the standard names describe some other observation
-        for role in _GROUPS[:3]:
-            groups[role] = groups[role] or header.take(header.group(role, header.free, "._ "))
-    elif name_key("".join(options.observation)) == "observation" and not groups[_GROUPS[0]]:
-        groups[_GROUPS[0]] = header.take(header.group(_GROUPS[0], header.free))
-    if not groups["context"] and not header.find("context", header.free):
-        groups["context"] = header.take(header.group("context", header.free))
-
-    before, following, observations, contexts = groups.values()
-    if following and len(following) == len(observations) and not before:
-        before = observations
-        observations = dict(zip(before, following.values(), strict=True))
-        origin.notes.append("next_observation was read as what followed each action.")
-    elif following:
-        header.free += following.values()
-    if not observations:
-        raise header.missing("observation", "observation")
-    if before.keys() == observations.keys():
-        before = {name: before[name] for name in observations}
-    if len(before) not in (0, len(observations)):
-        raise origin.error("give one --observation-before for each --observation, or none")
+    given = header.given(options.observation, "observation")
+    given_before = header.given(options.observation_before, "observation_before")
+    contexts = header.given(options.context, "context")
+    single = _single_columns(header, options, single)
+    observations, before = _observation_columns(header, given, given_before)
+    if not contexts and not header.find("context", header.free):
+        contexts = header.take(header.group("context", header.free))
     kinds = {
         column: kind
         for kind in ("labels", "readings", "flags")
         for column in _Header(columns, origin).given(getattr(options, kind), kind).values()
     }
-    return Roles(single, observations, tuple(before.values()), contexts, tuple(header.free), kinds)
+    return Roles(single, observations, before, contexts, tuple(header.free), kinds)
