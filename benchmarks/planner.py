@@ -3,13 +3,10 @@
 import argparse
 import time
 
-import numpy as np
-
 from benchmarks.problems import PROBLEMS
-from benchmarks.solver_models import dense, engine
+from benchmarks.solver_models import dense, engine, simulated
 from predstate.control.planner import plan
 from predstate.core.objective import Objective
-from predstate.core.rollout import rollout
 
 EXTRA = {
     "dense-12": (lambda: dense(12, 3, 4, seed=1), Objective(50)),
@@ -24,20 +21,10 @@ EXTRA = {
 }
 
 
-def value(model, policy, objective):
-    """What the vectors promise, where each step has its own; otherwise by simulation."""
-    rule = policy.rule
-    if objective.horizon == len(rule.offsets) - 1:
-        return model.first_weights @ rule.best(model.starts, np.zeros((len(model.starts), 1)))[1]
-    log = rollout(model.environment(), policy, 64, objective.steps, np.random.default_rng(0))
-    belief = model.follow(log, keep=True).before
-    expected = model.expected_rewards(belief)[np.arange(log.steps), log.action]
-    return objective.returns(log, expected).mean()
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--effort", type=float, default=8, help="of the longer run")
+    parser.add_argument("--steps", type=int, default=20_000, help="simulated, for each policy")
     parser.add_argument("--only", default="", help="problems whose name holds this")
     options = parser.parse_args()
     plan(PROBLEMS["tiger"](), Objective(3))
@@ -49,8 +36,10 @@ def main():
         if options.only in name:
             model, start = make(), time.process_time()
             policy = plan(model, objective)
-            seconds, ours = time.process_time() - start, value(model, policy, objective)
-            best = value(model, plan(model, objective, 1, options.effort), objective)
+            seconds = time.process_time() - start
+            longer = plan(model, objective, 1, options.effort)
+            episodes = max(4, options.steps // objective.steps)
+            ours, best = (simulated(model, p, episodes, longer)[0] for p in (policy, longer))
             row = f"{seconds:6.2f} {len(policy.rule.action):8} {ours:10.4f} {best:10.4f}"
             print(f"{name:22} {row} {1 - (best - ours) / abs(best):7.4f}", flush=True)
 

@@ -1,9 +1,10 @@
-"""Generated models for timing the planner and the reader."""
+"""Generated models for the planner and the reader, and a precise way to simulate a policy."""
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from predstate.core.arrays import normalised
+from predstate.core.rollout import rollout
 from predstate.pomdp.model import POMDP
 
 
@@ -39,3 +40,21 @@ def sparse(states, actions=5, observations=20, seed=0):
     move = [rows(near + rng.integers(-20, 21, (states, 4)), states) for _ in range(actions)]
     emit = [rows(rng.integers(observations, size=(states, 2)), observations)] * actions
     return POMDP.from_arrays(move, emit, rng.normal(size=(actions, states)), discount=0.95)
+
+
+def simulated(model, policy, episodes, guide=None, steps=None):
+    """A policy's mean return and its standard error, with the luck of each step taken out.
+
+    Each step adds its expected reward and the expected change in `guide`'s value (by default the
+    policy's own). The changes telescope, so the mean is right whatever the guide's quality.
+    """
+    objective, rule = policy.objective, (guide or policy).rule
+    rng = np.random.default_rng(0)
+    log = rollout(model.environment(), policy, episodes, steps or objective.steps, rng)
+    memory = model.follow(log, keep=True).before, log.time[:, None].astype(float)
+    now, after = rule.best(*memory)[1], rule.values(memory)[np.arange(log.steps), log.action]
+    if objective.long_run:
+        returns = objective.returns(log, after - rule.discount * now)
+    else:
+        returns = now[log.offsets[:-1]] + objective.returns(log, after - now)
+    return returns.mean(), returns.std() / np.sqrt(episodes)

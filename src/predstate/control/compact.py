@@ -34,14 +34,15 @@ def as_controller(
 ) -> Policy | None:
     """None if no controller is found that loses at most `most_loss` of the policy's lead.
 
-    A `brief` one is for reading, and gives up a little more to shed nodes. Any loss that is more than nothing is stated in the controller's note.
+    A `brief` one is for reading, and gives up a little more to shed nodes. Any loss that is more
+    than nothing is stated in the controller's note.
     """
     rule = policy.rule
     events = model.encoder.n_observations * (model.operators.reward_codes + 1)
-    if not isinstance(rule, Vectors) or _MOST_NODES * events > _MOST_CELLS:
+    if not isinstance(rule, Vectors) or max(_MOST_NODES, model.rank) * events > _MOST_CELLS:
         return None
     job = _Compaction(model, rule)
-    found = [job.traced(timed) for timed in {False, bool(job.horizon)}]
+    found = [job.traced(timed) for timed in (False, True)[: 1 + bool(job.horizon)]]
     found = [nodes for nodes in found if nodes is not None and job.loss(nodes) <= most_loss]
     if not found:
         return None

@@ -14,6 +14,7 @@ from predstate.core.arrays import Bools, Floats, Ints, kernel
 
 LANES = 32  # the search's loops are padded to whole rounds of unrolled SIMD
 PLANNED, INFORMED, HOPEFUL = -1, -2, -3  # guides of a walk; any other number is an action
+_ZERO = np.int64(0)  # a literal 0 would compile a second copy of the callee
 
 
 class Table(NamedTuple):
@@ -100,7 +101,7 @@ def _emit(dyn: Dynamics, fan: Fan, count: int, action: int) -> int:
             at = np.uint64(dyn.branch_room[np.uint64(first) + branch] + fan.size[branch])
             fan.next_state[at], fan.next_weight[at] = target, mass * dyn.emit_chance[k]
             fan.size[branch] += 1
-    return work + 4 * branches
+    return work + 8 * branches
 
 
 @kernel
@@ -133,12 +134,19 @@ def _fill_vector(
 
 
 @kernel
-def step_back(dyn: Dynamics, action: Ints, links: Ints, following: Floats) -> Floats:
-    """The nodes' vectors, given those of the nodes that they link to."""
-    vectors, worth = np.empty((len(action), following.shape[1])), np.empty(len(dyn.target))
-    for i in range(len(action)):
-        _fill_vector(dyn, np.int64(action[i]), links[i], following, worth, vectors[i])
-    return vectors
+def step_back(
+    dyn: Dynamics, action: Ints, links: Ints, offsets: Ints, following: Floats, repeats: int
+) -> Floats:
+    """Back through stages of nodes, last first and `repeats` times over: the first's vectors."""
+    worth = np.empty(len(dyn.target))
+    for _ in range(repeats):
+        for stage in range(len(offsets) - 2, -1, -1):
+            low, high = offsets[stage], offsets[stage + 1]
+            vectors = np.empty((high - low, following.shape[1]))
+            for i in range(low, high):
+                _fill_vector(dyn, np.int64(action[i]), links[i], following, worth, vectors[i - low])
+            following = vectors
+    return following
 
 
 @kernel
@@ -160,12 +168,11 @@ def step_on(
 @kernel
 def _best(
     regret: Floats, count: int, state: Ints, weight: Floats, low: int, high: int, cut: float,
-    score: Floats, order: Ints,
+    score: Floats,
 ) -> int:  # fmt: skip
     """The best of `count` vectors at a sparse belief, leaving out weights below `cut`.
 
-    Single precision is enough to choose; values are then worked out in double. `order` is
-    `score`'s memory read as integers, whose minimum vectorises as that of floats does not.
+    Single precision is enough to choose; values are then worked out in double.
     """
     lanes = (count + LANES - 1) // LANES * LANES
     for j in range(lanes):
@@ -174,104 +181,110 @@ def _best(
     u = v = w = x = zero = np.float32(0)
     held = 0
     for k in range(low, high):
-        if weight[k] >= cut:
+        if weight[k] >= cut:  # four states at a time go through the vectors
             a, b, c, d, u, v, w, x = state[k], a, b, c, np.float32(weight[k]), u, v, w
             held += 1
         if held == 4 or (held and k == high - 1):
             for j in range(lanes):
-                score[j] += (
-                    u * regret[a, j] + v * regret[b, j] + w * regret[c, j] + x * regret[d, j]
-                )
+                pair = u * regret[a, j] + v * regret[b, j]
+                score[j] += pair + w * regret[c, j] + x * regret[d, j]
             held, u, v, w, x = 0, zero, zero, zero, zero
     for j in range(count, lanes):
         score[j] = np.inf
-    least = np.int32(0x7FFFFFFF)
+    # Read as integers, floats keep their order but for the sign, and the minimum vectorises.
+    least, best = np.int32(0x7FFFFFFF), np.int32(0)
     for j in range(lanes):
-        order[j] ^= (order[j] >> 31) & 0x7FFFFFFF  # negative floats run backwards
-        least = min(least, order[j])
-    best = np.int32(0)
+        least = min(least, _order(score[j]))
     for j in range(lanes):
-        best = max(best, np.int32(j) if order[j] == least else np.int32(0))
+        best = max(best, np.int32(j) if _order(score[j]) == least else np.int32(0))
     return min(np.int64(best), count - 1)
 
 
 @kernel
+def _order(value: np.float32) -> np.int32:
+    bits = np.float32(value).view(np.int32)
+    return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
+
+
+@kernel
+def _dot(state: Ints, weight: Floats, low: int, high: int, vectors: Floats, row: int) -> float:
+    """Bounds and a row are passed because a slice costs more than a short product."""
+    total = 0.0
+    for k in range(np.uint64(low), np.uint64(high)):
+        total += weight[k] * vectors[np.uint64(row), state[k]]
+    return total
+
+
+@kernel
 def _action_value(
-    dyn: Dynamics, fan: Fan, size: int, action: int, known: Table, rival: float, faint: float, usual: Ints,
-    links: Ints, chances: Floats, score: Floats, order: Ints,
+    dyn: Dynamics, fan: Fan, size: int, action: int, known: Table, rival: float, faint: float,
+    usual: Ints, links: Ints, chances: Floats, score: Floats,
 ) -> tuple[float, int]:  # fmt: skip
-    """The action's value at the loaded belief, and the work. Fills in its links and chances."""
+    """The action's value at the loaded belief, and the work. Fills in its links and chances.
+
+    The value is minus infinity if it could not beat `rival` even with the next state seen.
+    """
     reached, work = _arrive(dyn, fan, size, action)
-    reward, total, count = 0.0, 0.0, known.count[0]
-    for i in range(size):
-        reward += fan.weight[i] * dyn.reward[action, fan.state[i]]
+    reward, later = _dot(fan.state, fan.weight, _ZERO, size, dyn.reward, action), 0.0
     for i in range(reached):
         m = fan.reached[i]
         if dyn.emit_offsets[m] < dyn.emit_offsets[m + np.uint32(1)]:
-            total += fan.mass[m] * known.top[dyn.target[m]]
-    if reward + dyn.discount * total <= rival:  # it would lose even if the next state were seen
+            later += fan.mass[m] * known.top[dyn.target[m]]
+    if reward + dyn.discount * later <= rival:
         for i in range(reached):
             fan.mass[fan.reached[i]] = 0.0
         return -np.inf, work
-    work, total = work + _emit(dyn, fan, reached, action), 0.0
+    work, later, count = work + _emit(dyn, fan, reached, action), 0.0, known.count[0]
     state, weight, regret, vectors = fan.next_state, fan.next_weight, known.regret, known.vectors
     for b in range(dyn.branch_offsets[action + 1] - dyn.branch_offsets[action]):
-        low, chance = dyn.branch_room[dyn.branch_offsets[action] + b], 0.0
-        high, j = low + fan.size[b], np.uint64(usual[b])
-        for k in range(np.uint64(low), np.uint64(high)):
+        low, cells, chance = dyn.branch_room[dyn.branch_offsets[action] + b], fan.size[b], 0.0
+        for k in range(low, low + cells):
             chance += weight[k]
+        links[b], chances[b] = usual[b], chance
         if chance > faint:
-            cut = chance * min(10 * faint, 0.1 / fan.size[b])
-            j = np.uint64(_best(regret, count, state, weight, low, high, cut, score, order))
-            work += (fan.size[b] + 8) * (count + 2 * LANES) // 16
-        for k in range(np.uint64(low), np.uint64(high)):
-            total += weight[k] * vectors[j, state[k]]
-        links[b], chances[b] = j, chance
-    return reward + dyn.discount * total, work
+            cut = chance * min(10 * faint, 0.1 / cells)
+            links[b] = _best(regret, count, state, weight, low, low + cells, cut, score)
+            work += (cells + 8) * (count + 2 * LANES) // 16
+        if cells:
+            later += _dot(state, weight, low, low + cells, vectors, np.int64(links[b]))
+    return reward + dyn.discount * later, work
 
 
 @kernel
 def back_up(
-    dyn: Dynamics, fan: Fan, points: Floats, least_gain: Floats, faint: float, known: Table,
-    into: Table, gain: Floats,
+    dyn: Dynamics, fan: Fan, points: Floats, least_gain: Floats, fixed: Ints, faint: float,
+    known: Table, into: Table, gain: Floats,
 ) -> int:  # fmt: skip
     """At each point in turn, make the best node that links to `known` ones.
 
     It joins `into`, which may be `known` itself, if it beats the nodes there by `least_gain`.
-    A branch less likely than `faint` takes the link that suits it best from anywhere.
-    Fills in each point's `gain`, and returns the work.
+    Its action is `fixed`, unless that is negative. A branch less likely than `faint` takes the
+    link that suits it best from anywhere. Fills in each point's `gain`, and returns the work.
     """
     actions, states = dyn.reward.shape
     score = np.empty(max(known.regret.shape[1], into.regret.shape[1]), np.float32)
-    order, worth = score.view(np.int32), np.empty(len(dyn.target))
-    usual, links = (
-        np.zeros((actions, dyn.width), np.int32),
-        np.zeros((actions, dyn.width), np.int32),
-    )
-    chances, work = np.zeros((actions, dyn.width)), 0
+    usual = np.zeros((actions, dyn.width), np.int32)
+    links, chances = np.zeros(usual.shape, np.int32), np.zeros(usual.shape)
+    worth, work = np.empty(len(dyn.target)), len(points) * (states + 1500)
     size = load_belief(fan, np.full(states, 1 / states))
     for a in range(actions):
-        work += _action_value(
-            dyn, fan, size, a, known, -np.inf, 0.0, links[a], usual[a], chances[a], score, order
-        )[1]
+        scratch = links[a], usual[a], chances[a], score
+        work += _action_value(dyn, fan, size, a, known, -np.inf, 0.0, *scratch)[1]
     for p in range(len(points)):
-        size, new, rival, rival_value = load_belief(fan, points[p]), into.count[0], 0, -np.inf
-        value, chosen = -np.inf, 0
+        size, new = load_belief(fan, points[p]), into.count[0]
+        rival, rival_value, value, chosen = 0, -np.inf, -np.inf, 0
         if new:
-            rival = _best(
-                into.regret, new, fan.state, fan.weight, np.int64(0), size, 0.0, score, order
-            )
-            rival_value, chosen = 0.0, np.int64(into.action[rival])
-            for i in range(size):
-                rival_value += fan.weight[i] * into.vectors[rival, fan.state[i]]
-        for turn in range(chosen, chosen + actions):
+            rival = _best(into.regret, new, fan.state, fan.weight, _ZERO, size, 0.0, score)
+            rival_value = _dot(fan.state, fan.weight, _ZERO, size, into.vectors, rival)
+            chosen = np.int64(into.action[rival])  # tried first, it rules out the most
+        chosen = chosen if fixed[p] < 0 else fixed[p]
+        for turn in range(chosen, chosen + (actions if fixed[p] < 0 else 1)):
             a = turn % actions
-            worth_a, spent = _action_value(
-                dyn, fan, size, a, known, value, faint, usual[a], links[a], chances[a], score, order
-            )
+            scratch = usual[a], links[a], chances[a], score
+            found, spent = _action_value(dyn, fan, size, a, known, value, faint, *scratch)
             work += spent + 300
-            if worth_a > value:
-                value, chosen = worth_a, a
+            if found > value:
+                value, chosen = found, a
         for b in range(dyn.branch_offsets[chosen + 1] - dyn.branch_offsets[chosen]):
             known.uses[links[chosen, b]] += chances[chosen, b]
         gain[p] = value - rival_value
@@ -286,7 +299,7 @@ def back_up(
             into.points[new, s], into.top[s] = points[p, s], max(into.top[s], into.vectors[new, s])
         into.action[new], into.uses[new], into.count[0] = chosen, 1, new + 1
         work += (len(dyn.emit_chance) + len(dyn.move_chance)) // actions + 8 * states
-    return work + len(points) * (states + 1500)
+    return work
 
 
 @kernel
@@ -301,64 +314,72 @@ def _draw(chance: Floats, low: int, high: int, level: float) -> int:
 
 
 @kernel
+def _guided(
+    guide: int, fan: Fan, size: int, hidden: int, table: Table, seen: Floats, score: Floats
+) -> int:
+    state, weight = fan.state, fan.weight
+    if guide == PLANNED:
+        best = _best(table.regret, table.count[0], state, weight, _ZERO, size, 0.0, score)
+        return np.int64(table.action[best])
+    action, most = guide, -np.inf
+    for a in range(len(seen) if guide < 0 else 0):
+        value = seen[a, hidden] if guide == INFORMED else _dot(state, weight, _ZERO, size, seen, a)
+        if value > most:
+            action, most = a, value
+    return action
+
+
+@kernel
+def _belief_on(
+    dyn: Dynamics, fan: Fan, action: int, branch: int, faint: float, into: Floats
+) -> None:
+    """The belief on a branch that has been spread, without its faintest states."""
+    low, cells = dyn.branch_room[dyn.branch_offsets[action] + branch], fan.size[branch]
+    chance, kept = 0.0, 0.0
+    for k in range(low, low + cells):
+        chance += fan.next_weight[k]
+    for k in range(low, low + cells):
+        if fan.next_weight[k] >= chance * min(faint, 0.1 / cells):
+            into[fan.next_state[k]] += fan.next_weight[k]
+            kept += fan.next_weight[k]
+    for s in range(len(into)):
+        into[s] /= kept
+
+
+@kernel
 def walk(
-    dyn: Dynamics, fan: Fan, table: Table, seen: Floats, still: Bools, origins: Floats, guides: Ints,
-    levels: Floats, faint: float, path: Floats, time: Ints,
+    dyn: Dynamics, fan: Fan, table: Table, seen: Floats, still: Bools, origins: Floats,
+    guides: Ints, levels: Floats, faint: float, path: Floats, time: Ints,
 ) -> tuple[int, int]:  # fmt: skip
     """From each origin in turn, follow its row of `guides`, and list the beliefs met in `path`.
 
     PLANNED takes the best node's action. With `seen`, the action values if states were seen,
     INFORMED takes the best for the true state, and HOPEFUL the best for the belief. A walk stops
-    when the episode ends or stands still. Returns the path's length and the work.
+    when the episode ends, or is sure of a state that is `still`: one that nothing leaves.
+    Returns the path's length and the work.
     """
-    actions, states = dyn.reward.shape
-    score, worth = np.empty(table.regret.shape[1], np.float32), np.empty(actions)
-    order, length, work, zero = score.view(np.int32), 0, 0, np.int64(0)
+    states, length, work = dyn.reward.shape[1], 0, 0
+    score = np.empty(table.regret.shape[1], np.float32)
     for i in range(len(origins)):
         size = load_belief(fan, origins[i])
-        hidden = np.int64(fan.state[_draw(fan.weight, zero, size, levels[i, 0, 2])])
+        hidden = np.int64(fan.state[_draw(fan.weight, _ZERO, size, levels[i, 0, 2])])
         for s in range(states):
             path[length, s] = origins[i, s]
         time[length], length = 0, length + 1
         for t in range(guides.shape[1]):
-            a = np.int64(guides[i, t])
-            if a == PLANNED:
-                count = table.count[0]
-                best = _best(
-                    table.regret, count, fan.state, fan.weight, zero, size, 0.0, score, order
-                )
-                a, work = np.int64(table.action[best]), work + (size + 8) * count // 16
-            elif a < 0:
-                best = zero
-                for other in range(actions):
-                    worth[other] = seen[other, hidden] if a == INFORMED else 0.0
-                    for k in range(size if a == HOPEFUL else 0):
-                        worth[other] += fan.weight[k] * seen[other, fan.state[k]]
-                    best = other if worth[other] > worth[best] else best
-                a = best
+            a = _guided(guides[i, t], fan, size, hidden, table, seen, score)
             row = a * states + hidden
             low, high = np.int64(dyn.move_offsets[row]), np.int64(dyn.move_offsets[row + 1])
             m = np.int64(dyn.move_arrival[_draw(dyn.move_chance, low, high, levels[i, t, 0])])
             low, high = np.int64(dyn.emit_offsets[m]), np.int64(dyn.emit_offsets[m + 1])
             if low == high:
                 break
-            b = np.int64(dyn.emit_branch[_draw(dyn.emit_chance, low, high, levels[i, t, 1])])
-            work += spread(dyn, fan, size, a) + 2 * states
-            hidden, low = np.int64(dyn.target[m]), dyn.branch_room[dyn.branch_offsets[a] + b]
-            belief, chance, total = path[length], 0.0, 0.0
-            for k in range(low, low + fan.size[b]):
-                chance += fan.next_weight[k]
-            for k in range(low, low + fan.size[b]):
-                if (
-                    fan.next_weight[k] > chance * min(faint, 0.1 / fan.size[b])
-                    or fan.next_state[k] == hidden
-                ):
-                    belief[fan.next_state[k]] += fan.next_weight[k]
-                    total += fan.next_weight[k]
-            for s in range(states):
-                belief[s] /= max(total, 1e-300)
-            belief[hidden] = max(belief[hidden], 1e-20)
-            size, time[length], length = load_belief(fan, belief), t + 1, length + 1
+            branch = np.int64(dyn.emit_branch[_draw(dyn.emit_chance, low, high, levels[i, t, 1])])
+            work += spread(dyn, fan, size, a) + 2 * states + (size + 8) * table.count[0] // 32
+            _belief_on(dyn, fan, a, branch, faint, path[length])
+            hidden = np.int64(dyn.target[m])
+            path[length, hidden] = max(path[length, hidden], 1e-9)  # the truth stays possible
+            size, time[length], length = load_belief(fan, path[length]), t + 1, length + 1
             if still[hidden] and size == 1:
                 break
     return length, work

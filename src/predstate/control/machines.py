@@ -19,10 +19,7 @@ def valued(search: Search, nodes: Nodes, horizon: int | None = None) -> Nodes:
     """Nodes that link to each other, with the vectors that they earn."""
     if horizon is None:
         return looped(search, [nodes], 1e-6 * search.scale, 300)
-    vectors = np.zeros(nodes.vectors.shape)
-    for _ in range(horizon):
-        vectors = search.step_back(nodes, vectors)
-    return nodes._replace(vectors=vectors)
+    return nodes._replace(vectors=search.stepper([nodes], horizon)(np.zeros(nodes.vectors.shape)))
 
 
 def visits_of(search: Search, nodes: Nodes) -> Floats:

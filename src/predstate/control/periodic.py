@@ -5,16 +5,20 @@ links into a loop gets there at once, but a short loop can trap it, repairing fo
 So several stages are made from one set of beliefs, and only the last links back to the first.
 """
 
+import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from predstate.control.kernels import Table
 from predstate.control.nodes import Nodes, nodes_of, table_of
 from predstate.control.search import Search
 from predstate.core.arrays import Floats
 
 _FEWEST_POINTS = 12
-_PERIODS = 8, 64
+_SWEEP_WORK = 3e5  # small models get as many points as this pays for
+_STEP_WORK = 1e5  # a small loop is run this long in each step of a solve, which then needs few
+_PERIODS = 8, 1, 16, 1, 32, 1, 64, 1  # each is kept for as long as its loops gain
 
 
 def fixed_point(
@@ -57,13 +61,10 @@ def looped(search: Search, stages: Sequence[Nodes], error: float, most_steps: in
 
     Whatever the solve leaves undone is taken off, so the vectors never claim too much.
     """
-
-    def cycle(vectors: Floats) -> Floats:
-        for nodes in reversed(stages):
-            vectors = search.step_back(nodes, vectors)
-        return vectors
-
-    discount = search.discount ** len(stages)
+    work = search.node_work * sum(len(nodes.action) for nodes in stages)
+    repeats = int(np.clip(_STEP_WORK / work, 1, 100))
+    cycle, discount = search.stepper(stages, repeats), search.discount ** (repeats * len(stages))
+    most_steps = max(most_steps, int(30 * _STEP_WORK / max(work, _STEP_WORK)))
     vectors = fixed_point(cycle, stages[0].vectors, error * (1 - discount), most_steps)
     after = cycle(vectors)
     shortfall = (after - vectors).min(initial=0) * discount / (1 - discount)
@@ -73,26 +74,32 @@ def looped(search: Search, stages: Sequence[Nodes], error: float, most_steps: in
 class Periodic:
     def __init__(self, search: Search, nodes: Nodes, depth: int, most: int) -> None:
         self.search, self.nodes, self.depth, self.most = search, nodes, depth, most
-        self.period = _PERIODS[0]
+        self._periods = itertools.cycle(_PERIODS)
+        self.period = next(self._periods)
 
-    def improve(self, error: float) -> None:
-        search, old = self.search, self.nodes
-        table, stages = table_of(old), []
-        fresh = max(_FEWEST_POINTS, len(old.action))
-        walks = 1 + 4 * fresh // self.depth
-        origins = np.concatenate([search.starts(walks), search.rng.choice(old.points, walks)])
-        path, _ = search.walk(table, origins, search.guides(2 * walks, self.depth))
-        points = np.concatenate(
-            [search.some_starts(), old.points, search.rng.permutation(path)[:fresh]]
-        )
-        points = points[: max(_FEWEST_POINTS, self.most // self.period)]
+    def _points(self, tables: Sequence[Table]) -> Floats:
+        """The starts, the nodes' own beliefs, corners, and others from walks by these tables."""
+        search, old = self.search, self.nodes.points
+        fresh = int(max(_FEWEST_POINTS, len(old) // 2, _SWEEP_WORK / search.backup_work))
+        walks = 1 + fresh // self.depth
+        origins = np.concatenate([search.starts(walks), search.rng.choice(old, walks)])
+        paths = [search.walk(t, origins, search.guides(2 * walks, self.depth))[0] for t in tables]
+        met = search.distinct(np.concatenate(paths))
+        points = [search.some_starts(), old, met[:fresh], search.corners(fresh // 2)]
+        return np.concatenate(points)[: max(_FEWEST_POINTS, self.most // self.period)]
+
+    def improve(self, guide: Table, error: float) -> None:
+        """One cycle. `guide` is another policy, whose walks show where to look."""
+        search = self.search
+        table, stages = table_of(self.nodes), list[Nodes]()
+        points = self._points([table, guide])
         for _ in range(self.period):
             table = search.stage_before(table, points, 1e-7 * search.scale)
             stages.insert(0, nodes_of(table))
         self.nodes = stages[0]
-        stages[-1] = stages[-1]._replace(links=stages[0].best(old.points)[stages[-1].links])
-        closed = looped(search, stages, error, max(4, 64 // self.period))
-        if search.start_value(closed.vectors) > search.start_value(self.nodes.vectors):
+        stages[-1] = search.relinked(stages[-1], table)
+        closed = looped(search, stages, error, max(4, 90 // self.period))
+        if search.start_value(closed.vectors) > search.start_value(self.nodes.vectors) + error:
             self.nodes = closed
         else:
-            self.period = min(2 * self.period, _PERIODS[1])
+            self.period = next(self._periods)

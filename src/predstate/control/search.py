@@ -1,8 +1,9 @@
-"""The planner's moves in one model: backups, walks and controller steps, with their work counted."""
+"""The planner's moves in one model: backups, walks and controller steps, all metered."""
 
 import copy
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from predstate.control import kernels
 from predstate.control.dynamics import Meter, dynamics_of
 from predstate.control.kernels import Table
 from predstate.control.nodes import Nodes, empty_table, nodes_of
-from predstate.core.arrays import Floats, Ints, owners
+from predstate.core.arrays import Floats, Ints, offsets_of, owners
 from predstate.pomdp.model import POMDP
 
 _GUIDE_MIX = (0.5, 0.3, 0.2, 0.15)  # PLANNED, INFORMED, HOPEFUL and random actions
@@ -26,7 +27,7 @@ class Search:
         self.node_work = (
             len(dyn.move_chance) + len(dyn.emit_chance)
         ) / self.actions + 4 * self.size
-        self.backup_work = 2 * self.actions * self.node_work + 2000
+        self.backup_work = 2 * self.actions * self.node_work + 12 * len(dyn.event) + 2000
         self.scale = _reward_scale(dyn.reward)
         self.faint = 1e-3  # chances below this hardly sway a choice; searches lower it as they go
         self.seen = next(itertools.islice(self.seen_values(), 40, None))
@@ -49,14 +50,22 @@ class Search:
         """(actions, states) for 1, 2, ... steps to go: the action values if states were seen."""
         nodes = self.blind()
         nodes.links[:], values = 0, nodes.vectors
+        step = self.stepper([nodes])
         while True:
             yield values
-            values = self.step_back(nodes, values.max(0, keepdims=True))
+            values = step(values.max(0, keepdims=True))
 
-    def step_back(self, nodes: Nodes, following: Floats) -> Floats:
-        """The nodes' vectors, given those that they link to."""
-        self.meter.spend(len(nodes.action) * self.node_work)
-        return kernels.step_back(self.dyn, nodes.action, nodes.links, following)
+    def stepper(self, stages: Sequence[Nodes], repeats: int = 1) -> Callable[[Floats], Floats]:
+        """From the vectors that the last stage links to, to the first stage's vectors."""
+        action = np.concatenate([nodes.action for nodes in stages])
+        links = np.concatenate([nodes.links for nodes in stages])
+        offsets = offsets_of(np.array([len(nodes.action) for nodes in stages]))
+
+        def step(following: Floats) -> Floats:
+            self.meter.spend(repeats * len(action) * self.node_work)
+            return kernels.step_back(self.dyn, action, links, offsets, following, repeats)
+
+        return step
 
     def step_on(self, nodes: Nodes, visits: Floats, count: int) -> Floats:
         """From the mass on each node and state, that on the `count` nodes linked to."""
@@ -66,25 +75,36 @@ class Search:
         return after
 
     def back_up(
-        self, points: Floats, least_gain: Floats | float, known: Table, into: Table
+        self, points: Floats, least_gain: Any, known: Table, into: Table, action: Any = -1
     ) -> Floats:
-        """Each point's gain; see `kernels.back_up`. `into` needs room for a node a point."""
-        assert into.count[0] + len(points) <= len(into.action)
-        gain, least = np.empty(len(points)), np.full(len(points), least_gain)
-        points = np.ascontiguousarray(points, float)
+        """Each point's gain; see `kernels.back_up`. `into` needs room for a node a point.
+
+        `least_gain` and `action` are each one number, or one for each point.
+        """
+        count = len(points)
+        assert into.count[0] + count <= len(into.action)
+        points, gain = np.ascontiguousarray(points, float), np.empty(count)
+        least, fixed = np.full(count, least_gain, float), np.full(count, action, np.int64)
         batch = 16 + int(1e9 / (self.actions * self.node_work * (16 + len(known.action))))
-        for done in range(0, len(points), batch):  # short calls keep a deadline
+        for done in range(0, count, batch):  # short calls keep a deadline
             part = slice(done, done + batch)
-            arguments = points[part], least[part], self.faint, known, into, gain[part]
+            arguments = points[part], least[part], fixed[part], self.faint, known, into, gain[part]
             self.meter.spend(kernels.back_up(self.dyn, self.fan, *arguments))
         return gain
 
-    def stage_before(self, known: Table, points: Floats, least_gain: Floats | float) -> Table:
+    def stage_before(
+        self, known: Table, points: Floats, least_gain: Any, action: Any = -1
+    ) -> Table:
         """New nodes for these points, all linking to `known`."""
         stage = empty_table(len(points), self.dyn.width, known.top.copy())
         self.meter.spend(stage.regret.size)
-        self.back_up(points, least_gain, known, stage)
+        self.back_up(points, least_gain, known, stage, action)
         return stage
+
+    def relinked(self, nodes: Nodes, known: Table) -> Nodes:
+        """The same actions, with the links to `known` that suit the nodes' beliefs best."""
+        stage = self.stage_before(known, nodes.points, -np.inf, nodes.action)
+        return nodes._replace(links=stage.links)
 
     def start_value(self, vectors: Floats) -> float:
         return float(self.model.first_weights @ (self.model.starts @ vectors.T).max(1))
@@ -142,11 +162,14 @@ class Search:
         best, first, uses = np.unique(values.argmax(1), return_index=True, return_counts=True)
         order = np.argsort(-uses, kind="stable")[:most]
         kept = np.maximum.accumulate(values[:, best[order]], 1)
-        signature = (path @ self.rng.random(self.size)).round(3)
-        _, other, uses = np.unique(signature, return_index=True, return_counts=True)
-        other = other[np.argsort(-uses, kind="stable")]
-        chosen = np.concatenate([first[order], other[~np.isin(signature[other], signature[first])]])
-        return path[chosen[:most]], values.max(1).mean() - kept.mean(0)
+        beliefs = np.concatenate([path[first[order]], self.distinct(path)])
+        return beliefs[:most], values.max(1).mean() - kept.mean(0)
+
+    def distinct(self, beliefs: Floats) -> Floats:
+        """Without near repeats: in a random order that favours the common ones."""
+        signature = (beliefs @ self.rng.random(self.size)).round(3)
+        _, first, uses = np.unique(signature, return_index=True, return_counts=True)
+        return beliefs[first[np.argsort(-uses * self.rng.random(len(uses)))]]
 
 
 def _reward_scale(reward: Floats) -> float:

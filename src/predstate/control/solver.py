@@ -181,9 +181,8 @@ class _Run:
 def _best_constant(search: Search, horizon: int) -> tuple[float, list[Nodes]]:
     """The best policy that repeats one action, and a bound on it, for a search cut short."""
     nodes, steps = search.blind(), min(horizon, 100)
-    earlier, vectors = np.zeros(nodes.vectors.shape), nodes.vectors
-    for _ in range(steps - 1):
-        earlier, vectors = vectors, search.step_back(nodes, vectors)
+    earlier = search.stepper([nodes], steps - 1)(np.zeros(nodes.vectors.shape))
+    vectors = search.stepper([nodes])(earlier)
     least = (vectors - earlier).min(1, keepdims=True, initial=0)
     vectors = vectors + least * (search.discount ** np.arange(1, 1 + horizon - steps)).sum()
     best = nodes._replace(vectors=vectors)

@@ -10,7 +10,6 @@ from predstate.core.arrays import Floats, Ints
 _BATCH = 128  # backups a round
 _DEEPEST = 50
 _MOST_BYTES = 200_000_000  # of the nodes kept
-_SHARES = 1 / 8, 4.0  # the least and most work for the controller, against that for walks
 
 
 class Stationary:
@@ -26,7 +25,9 @@ class Stationary:
         self._periodic = Periodic(search, blind, self.depth, self._most)
         self._last_used = np.zeros(search.actions, int)
         self._least_gain = 1e-9 * search.scale
-        self._share, self._credit, self._rate = 0.5, 0.0, 0.0
+        # The controller's least and most work, against the walks'. Far-sighted problems need it.
+        self._shares = 1 / 8 + 2 * search.discount**1000, 8.0
+        self._share, self._credit, self._rate = max(0.5, self._shares[0]), 0.0, 0.0
 
     @property
     def stages(self) -> list[Nodes]:
@@ -48,7 +49,9 @@ class Stationary:
             self._rate = 0.6 * self._rate + 0.4 * rate
         else:
             self._credit -= work
-            self._share = float(np.clip(self._share * (3 if rate > self._rate else 0.5), *_SHARES))
+            self._share = float(
+                np.clip(self._share * (3 if rate > self._rate else 0.5), *self._shares)
+            )
 
     def visit(self, points: Floats) -> Floats:
         """Back up at these beliefs in turn, each building on the last. Returns their gains."""
@@ -70,7 +73,7 @@ class Stationary:
         self.rounds += 1
 
     def _cycle(self) -> None:
-        self._periodic.improve(max(self._least_gain, 1e-7 * self.search.scale))
+        self._periodic.improve(self.table, max(self._least_gain, 1e-7 * self.search.scale))
         nodes, known = self._periodic.nodes, nodes_of(self.table).vectors
         better = (nodes.points * nodes.vectors).sum(1) > (nodes.points @ known.T).max(1)
         if better.any():

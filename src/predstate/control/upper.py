@@ -129,7 +129,7 @@ class Upper:
         return value
 
     def _sweep(self) -> list[Ints]:
-        """Value iteration from above. If every value fell, the rest of the fall is taken at once."""
+        """Value iteration from above. If every value fell, the rest of the fall comes at once."""
         reward, discount = self.points @ self.dyn.reward.T, self.dyn.discount
         first = last = self._record()
         for sweep in range(1, 10_000):

@@ -171,10 +171,12 @@ def sarsop_lines(policy: Policy) -> Iterator[str]:
     actions, vectors = _first_stage(policy)
     yield '<?xml version="1.0" encoding="ISO-8859-1"?>'
     yield '<Policy version="0.1" type="value">'
-    yield f'<AlphaVector vectorLength="{vectors.shape[1]}" numObsValue="1" numVectors="{len(vectors)}">'
+    count, length = vectors.shape
+    yield f'<AlphaVector vectorLength="{length}" numObsValue="1" numVectors="{count}">'
     for action, vector in zip(actions, vectors, strict=True):
         # SARSOP reads up to white space, so the last number needs a space after it.
-        yield f'<Vector action="{action}" obsValue="0">{" ".join(map(number_text, vector))} </Vector>'
+        numbers = " ".join(map(number_text, vector))
+        yield f'<Vector action="{action}" obsValue="0">{numbers} </Vector>'
     yield "</AlphaVector> </Policy>"
 
 

@@ -85,7 +85,7 @@ def _first_edges(encoder: Encoder, begin: Ints) -> Iterator[Edge]:
 
 
 def _edges(encoder: Encoder, node: int, action: int, links: Ints, chances: Floats) -> list[Edge]:
-    """For each observation, the rewards that change where it leads, then the rest. Last, all else."""
+    """For each observation, the rewards that change where it leads, then itself. Last, the rest."""
     edges, usual, unlisted = [], int(links[-1, -1]), 0.0
     bins: Any = encoder.rewards
     cuts = [-np.inf, *bins.edges[action], np.inf] if links.shape[1] > 1 else []

@@ -22,7 +22,7 @@ _NOTHING, _REWARD = -1, -2
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class ExactPSR(LinearPSR, kind="exact-psr"):
-    """Its state is `belief @ basis`: the core tests' predictions, in coordinates that round well."""
+    """Its state is `belief @ basis`: the core tests' predictions, in orthonormal coordinates."""
 
     source: POMDP
     basis: Floats  # (states, rank): orthonormal, spanning the core tests' outcome vectors

@@ -5,6 +5,7 @@ import math
 import re
 import zlib
 from collections.abc import Iterator
+from operator import getitem
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,13 +16,13 @@ from predstate.core.arrays import Floats
 from predstate.errors import InputError, require
 from predstate.pomdp.known import Description, checked_start, labels
 from predstate.pomdp.model import POMDP
-from predstate.pomdp.tables import ALL, Table, require_room
+from predstate.pomdp.tables import ALL, Table
 
 MAX_BYTES = 256 << 20
 
 # A table's keyword takes its fields with it, so that an action may be called R.
 _HEAD = re.compile(
-    r"(?<!\S)(?:(OO|[TOR])\s*+:\s*+([^\s:]++(?:\s*+:\s*+[^\s:]++)*+)"
+    r"\s(?:(OO|[TOR])\s*+:\s*+([^\s:]++(?:\s*+:\s*+[^\s:]++)*+)"
     r"|(discount|values|states|actions|observations|start(?:\s++(?:in|ex)clude)?)\s*+:)"
 )
 _FIELDS = {
@@ -61,10 +62,20 @@ def read_pomdp(path: str | Path) -> POMDP:
 
 class _Statement(NamedTuple):
     keyword: str
-    fields: str | None
+    fields: str  # "" in the preamble
     words: list[str]
     place: int  # of the keyword in the text
     body: int  # the place where its words begin
+
+
+class _Form(NamedTuple):
+    """How to read the entries that have one keyword and one number of fields."""
+
+    table: Table
+    codes: list[dict[str, int]]  # for each field
+    shape: tuple[int, ...]  # of the numbers that follow
+    padding: list[int]  # the cell's last parts, which the entry leaves out
+    sign: int
 
 
 def _shown(word: str) -> str:
@@ -73,14 +84,15 @@ def _shown(word: str) -> str:
 
 class _Reader:
     def __init__(self, text: str) -> None:
-        self.text = re.sub(r"#.*", "", text)
+        self.text = "\n" + re.sub(r"#.*", "", text)  # every keyword follows white space
         self.place = 0  # what a message points at
         self.header: dict[str, Any] = {}
         self.codes: dict[str, dict[str, int]] = {}
+        self.forms: dict[tuple[str, int], _Form] = {}
         self.starting: _Statement | None = None
 
     def locate(self, place: int) -> str:
-        line = self.text.count("\n", 0, place) + 1
+        line = self.text.count("\n", 0, place + 1)
         return f"line {line}: "
 
     def read(self) -> Description:
@@ -88,7 +100,7 @@ class _Reader:
         try:
             for statement in self._statements():
                 self.place = statement.place
-                if statement.fields is not None:
+                if statement.fields:
                     described = described or self._begin()
                     self._entry(described, statement)
                     continue
@@ -111,7 +123,7 @@ class _Reader:
             following = next(heads, None)
             place, body = head.span()
             words = text[body : following.start() if following else None].split()
-            yield _Statement(head[1] or head[3], head[2], words, place, body)
+            yield _Statement(head[1] or head[3], head[2] or "", words, place, body)
             head = following
 
     def _word_places(self, statement: _Statement) -> Iterator[int]:
@@ -198,13 +210,10 @@ class _Reader:
         require(listed.any(), "the start leaves no state to begin in")
         return listed / listed.sum()
 
-    def _entry(self, described: Description, statement: _Statement) -> None:
-        keyword, kinds = statement.keyword, _FIELDS[statement.keyword]
-        fields = (statement.fields or "").split(":")
-        if len(fields) > len(kinds):
-            raise InputError(f"{keyword}: takes at most {len(kinds)} fields, not {len(fields)}")
-        cell = [self._code(kind, word.strip()) for kind, word in zip(kinds, fields, strict=False)]
-        table, free, sign = described.transition, len(kinds) - len(fields), 1
+    def _form(self, described: Description, keyword: str, fields: int) -> _Form:
+        kinds = _FIELDS[keyword]
+        require(fields <= len(kinds), f"{keyword}: takes at most {len(kinds)} fields, not {fields}")
+        table, free, sign = described.transition, len(kinds) - fields, 1
         if keyword == "R":
             table, sign = described.reward, -1 if self.header.get("values") == "cost" else 1
             if described.observations is None and free:  # an MDP's rewards name no observation
@@ -212,20 +221,33 @@ class _Reader:
         elif keyword != "T":
             require(described.observations, "O: needs observations: to be declared first")
             table = described.observation
-            if keyword == "O":
-                cell.insert(1, ALL)
-        padding = [ALL] * (len(table.shape) - len(cell) - free)
-        if free == 0:
-            table.add(cell + padding, sign * self._numbers(statement, 1)[0], statement.place)
-            return
         require(free <= 2, f"{keyword}: needs a state after the action")
-        shape = table.shape[len(cell) : len(cell) + free]
-        table.add(cell + [ALL] * free + padding, 0.0, statement.place)
+        given = fields + (keyword == "O")
+        codes, shape = [self.codes[kind] for kind in kinds[:fields]], table.shape[given:][:free]
+        return _Form(table, codes, shape, [ALL] * (len(table.shape) - given - free), sign)
+
+    def _entry(self, described: Description, statement: _Statement) -> None:
+        keyword, text, _, place, _ = statement
+        fields = text.replace(":", " ").split()
+        form = self.forms.get((keyword, len(fields)))
+        if form is None:
+            form = self.forms[keyword, len(fields)] = self._form(described, keyword, len(fields))
+        table, codes, shape, padding, sign = form
+        try:
+            cell = list(map(getitem, codes, fields))
+        except KeyError:
+            cell = list(map(self._code, _FIELDS[keyword], fields))
+        if keyword == "O":
+            cell.insert(1, ALL)
+        if not shape:
+            table.add(cell + padding, sign * self._numbers(statement, 1)[0], place)
+            return
+        table.add(cell + [ALL] * len(shape) + padding, 0.0, place)
         if keyword == "R" or not self._shorthand(described, table, statement, cell, shape):
             values = sign * np.array(self._numbers(statement, math.prod(shape))).reshape(shape)
             at = values.nonzero()
-            places: Any = statement.place
-            if free == 2:
+            places: Any = place
+            if len(shape) == 2:
                 places = np.fromiter(self._word_places(statement), int).reshape(shape)[at[0], 0]
             table.add_many([*cell, *at, *padding], values[at], places)
 
@@ -249,6 +271,5 @@ class _Reader:
             every = np.arange(shape[0])
             table.add_many([*cell, every, every], np.ones(shape[0]), place)
         else:
-            require_room(len(words), table.name)
             return False
         return True
