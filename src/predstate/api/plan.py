@@ -3,13 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from predstate.api.sources import open_world
+from predstate.api.export import pomdp_of
 from predstate.control.rewards import reward_model
 from predstate.core.parallel import start_workers
-from predstate.errors import InputError, require
+from predstate.errors import require
 from predstate.options.settings import Settings
 from predstate.policies.policy import Policy
-from predstate.pomdp.model import POMDP
 from predstate.psr.interface import PSR
 from predstate.training.objective import objective_for
 from predstate.training.planned import plan_for
@@ -23,13 +22,7 @@ def plan(model: PSR | str | Path, **options: Any) -> Policy:
     an action that its log never tried in a state is assumed to go badly.
     """
     settings = Settings().updated(**options)
-    found = model if isinstance(model, PSR) else getattr(open_world(model), "model", None)
-    found = getattr(found, "source", found)
-    if not isinstance(found, POMDP):
-        raise InputError(
-            "planning needs valid probabilities, which a spectral model lacks. Learn with "
-            'method="refined", or train with a fitted agent'
-        )
+    found = pomdp_of(model)
     if found.visits is not None:
         found = wary(found, found.visits)
     found = reward_model(found, settings.rewards)

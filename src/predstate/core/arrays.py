@@ -1,10 +1,13 @@
 """Array aliases, and the few index manipulations that flat arrays with offsets need."""
 
+import logging
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 from numpy.typing import DTypeLike, NDArray
 
 from predstate.errors import require
@@ -16,12 +19,32 @@ Bools = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
+class _FirstRun(event.Listener):  # type: ignore[misc]
+    """Says why the first run waits. Loading a kernel from the cache raises no event."""
+
+    told = False
+
+    def on_start(self, _: Any) -> None:
+        if not self.told:
+            self.told = True
+            logging.getLogger("predstate").warning("Compiling kernels. Later runs reuse them.")
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstRun())
+
+
 def kernel(function: _Function) -> _Function:
     """Compile a loop over plain arrays: cached on disk, and free to run on any thread."""
     # Reordered sums let loops vectorise; NaN and infinity keep their meaning.
     fastmath = {"reassoc", "contract", "nsz", "arcp"}
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": fastmath}
-    return cast(_Function, numba.njit(**options)(function))
+    compiled = partial(numba.njit, function, nogil=True, error_model="numpy", fastmath=fastmath)
+    try:
+        return cast(_Function, compiled(cache=True))
+    except RuntimeError:  # no folder is writable, not even the user's
+        return cast(_Function, compiled())
 
 
 def checked(name: str, values: Any, dtype: DTypeLike, *shape: int | None) -> NDArray[Any]:

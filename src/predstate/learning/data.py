@@ -34,8 +34,8 @@ class Layout:
     @classmethod
     def of(cls, log: Episodes, encoder: Encoder, joint: bool = False) -> "Layout":
         coded, longest = encoder.encode(log), int(log.lengths.max())
-        at_longest = coded.terminated[log.lengths == longest]
-        timed = at_longest.all() and len(at_longest) >= max(2, len(log) / 20)
+        # Where every ending comes at the same, last step, states need not count the time.
+        timed = (coded.terminated == (log.lengths == longest)).all() and coded.terminated.sum() > 1
         piece = _LONGEST_PIECE
         if len(log) < _FEW_EPISODES:
             piece = int(np.clip(log.steps // 100, 100, piece))
@@ -144,4 +144,4 @@ class Data:
         return replace(self, weights=self.weights * weights).subset(np.flatnonzero(weights))
 
     def sample(self, steps: int, rng: np.random.Generator) -> "Data":
-        return self if self.steps <= steps else self.shuffled(rng).split(self.steps // steps)[0]
+        return self if self.steps <= steps else self.shuffled(rng).split(-(-self.steps // steps))[0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -75,11 +76,17 @@ def with_few_twins(model: Counts, data: Data, rng: Generator) -> Counts:
 
 def afresh(model: Counts, data: Data, rng: Generator) -> Counts:
     """A new start of about the same size, in which each action keeps or forgets the state."""
-    size = int(np.clip(model.size + rng.integers(-1, 3), 2, 40))
+    size = int(np.clip(model.size + rng.integers(-1, 3), 2, None))
     return anneal(starts.plain(model, data, size, rng), data, 60, rng)
 
 
-GROWTH = (with_memory, with_twins, with_ageing, with_few_twins, afresh)
+def growth(model: Counts) -> list[Lane]:
+    """The costliest first, so that cores finish together. A large model gets only the likeliest."""
+    kinds = with_memory, with_twins, with_ageing, with_few_twins, afresh
+    return [
+        partial(kind, model)
+        for kind in kinds[: 5 if model.size <= 10 else 4 if model.size <= 24 else 2]
+    ]
 
 
 class Found(NamedTuple):

@@ -23,6 +23,7 @@ _START_STEPS = 60_000  # the starts see this much of the log
 _SEARCH_STEPS = 400_000  # and growth this much
 _WORK = 3.0  # nominal seconds of growth for each _START_STEPS
 _GAIN = 3.0  # nats that make a round worth another
+_LEAP = 0.01  # nats a step
 _MOST_EMISSIONS = 100_000  # actions times observations
 _MOST_JOINT_OBSERVATIONS = 100
 _STAGE = "Learning the model"
@@ -45,17 +46,20 @@ class _Search:
         self.pool += [model for each in found for model in (each.settled, each.larger)]
         return sum(each.work for each in found)
 
-    def grow(self) -> None:
-        """Until two rounds in a row gain nothing, or the work is spent."""
-        budget = _WORK * max(1, self.data.steps / _START_STEPS)
+    def grow(self, budget: float, patience: int) -> None:
+        """Until `patience` rounds in a row gain nothing, or the work is spent."""
         spent, last, stale = 0.0, 0.0, 0
-        while stale < 2 and spent + last / 2 < budget:
+        while stale < patience and spent + last / 2 < budget:
             best = self.best()
             if not lanes.has_room(self.data, best.size + lanes.MOST_NEW_STATES):
                 break
-            last = self.explore([partial(lane, best) for lane in lanes.GROWTH])
+            last = self.explore(lanes.growth(best))
+            gain = self.best().merit(LENIENT) - best.merit(LENIENT)
+            stale = 0 if gain > _GAIN else stale + 1
+            # A model that is still far too small is worth more time than was planned.
+            if gain > _LEAP * self.data.steps:
+                last = 0
             spent += last
-            stale = 0 if self.best().merit(LENIENT) > best.merit(LENIENT) + _GAIN else stale + 1
             progress.report(_STAGE, 0.3 + 0.6 * min(1, spent / budget))
 
     def widen(self, data: Data) -> None:
@@ -105,14 +109,10 @@ def _starts(log: Episodes, data: Data, seed: int) -> list[Lane]:
 
 
 def _search(log: Episodes, layout: Layout, seed: int, workers: Workers) -> _Search:
-    small = log.sample(_START_STEPS, seed)
-    search = _Search(layout.code(small), seed, workers)
-    search.explore(_starts(small, search.data, seed))
+    search = _Search(layout.code(log), seed, workers)
+    search.explore(_starts(log, search.data, seed))
     progress.report(_STAGE, 0.3)
-    search.grow()
-    if small is not log:
-        search.widen(layout.code(log).sample(_SEARCH_STEPS, generator(seed, "sample")))
-        search.grow()
+    search.grow(_WORK, patience=2)
     return search
 
 
@@ -132,8 +132,12 @@ def near_best_fits(log: Episodes, seed: int, workers: Workers, parts: Parts = ()
     plain_sequences = log.reward is None and encoder.n_actions == 1
     if plain_sequences and encoder.n_observations <= _MOST_JOINT_OBSERVATIONS:
         layouts.append(Layout.of(log, encoder, joint=True))
-    searches = (_search(log, layout, seed, workers) for layout in layouts)
+    small = log.sample(_START_STEPS, seed)
+    searches = (_search(small, layout, seed, workers) for layout in layouts)
     search = max(searches, key=lambda each: each.best().merit(LENIENT) / each.data.steps)
+    if small is not log:
+        search.widen(search.data.layout.code(log).sample(_SEARCH_STEPS, generator(seed, "sample")))
+        search.grow(_WORK * search.data.steps / _START_STEPS, patience=1)
     fits = search.near_best()
     if parts or search.data.steps < log.steps:
         fits = fit_whole(fits, parts or parts_of(log), workers)

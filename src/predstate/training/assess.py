@@ -80,7 +80,7 @@ class _Assessment:
         logger = self.logger if self._logged is None else None
         if job.known is None:
             arguments = job.objective, seed, job.workers, job.prepare, logger
-            return model_values(job.log, job.fits, [self.policy], *arguments)
+            return model_values(job.fits, [self.policy], *arguments)
         policies = filter(None, (self.policy, logger))
         mean, steps = replace(job.objective, risk=1.0), _SIMULATED_STEPS // 4
         trials = [try_in([self.judge] * 8, p, mean, steps, generator(seed)) for p in policies]

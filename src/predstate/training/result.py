@@ -46,7 +46,7 @@ class Result:
         }
         return {
             "value": asdict(self.value),
-            "returns": self.returns.summary(),
+            "returns": self.returns.summary() if self.measured or self.judge else None,
             "baseline": asdict(self.baseline),
             "gain": asdict(self.gain),
             "objective": self.objective.summary(),

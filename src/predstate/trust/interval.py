@@ -14,7 +14,6 @@ from scipy.special import stdtrit
 
 from predstate.core import progress
 from predstate.core.arrays import Bools, Floats, Ints
-from predstate.core.episodes import Episodes
 from predstate.core.objective import Objective
 from predstate.core.parallel import Workers, generator
 from predstate.core.returns import Interval
@@ -98,7 +97,6 @@ def _task(
 
 
 def model_values(
-    log: Episodes,
     fits: Sequence[Fit],
     policies: Sequence[Policy],
     objective: Objective,
