@@ -42,8 +42,8 @@ def as_controller(
     if not isinstance(rule, Vectors) or max(_MOST_NODES, model.rank) * events > _MOST_CELLS:
         return None
     job = _Compaction(model, rule)
-    found = [job.traced(timed) for timed in (False, True)[: 1 + bool(job.horizon)]]
-    found = [nodes for nodes in found if nodes is not None and job.loss(nodes) <= most_loss]
+    traced = [job.traced(timed) for timed in (False, True)[: 1 + bool(job.horizon)]]
+    found = [nodes for nodes in traced if nodes is not None and job.loss(nodes) <= most_loss]
     if not found:
         return None
     smallest = [job.shrunk(nodes, min(most_loss, job.loss(nodes) + NOTHING)) for nodes in found]

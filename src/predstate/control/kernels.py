@@ -11,16 +11,17 @@ import numpy as np
 
 from predstate.control.dynamics import Dynamics
 from predstate.core.arrays import Bools, Floats, Ints, kernel
+from predstate.pomdp.compiling import inner, signed, unsigned
 
 LANES = 32  # the search's loops are padded to whole rounds of unrolled SIMD
 PLANNED, INFORMED, HOPEFUL = -1, -2, -3  # guides of a walk; any other number is an action
-_ZERO = np.int64(0)  # a literal 0 would compile a second copy of the callee
+_ZERO = signed(0)  # a literal 0 would compile a second copy of the callee
 
 
 class Table(NamedTuple):
     """Nodes, with room for more, laid out for search."""
 
-    count: Ints  # (1,)
+    filled: Ints  # (1,): the number of nodes
     action: Ints  # (room,)
     links: Ints  # (room, branches)
     vectors: Floats  # (room, states)
@@ -56,7 +57,7 @@ def new_fan(dyn: Dynamics) -> Fan:
     )
 
 
-@kernel
+@inner
 def load_belief(fan: Fan, belief: Floats) -> int:
     """Returns the size of its support."""
     size = 0
@@ -67,23 +68,23 @@ def load_belief(fan: Fan, belief: Floats) -> int:
     return size
 
 
-@kernel
+@inner
 def _arrive(dyn: Dynamics, fan: Fan, size: int, action: int) -> tuple[int, int]:
     """Move the loaded belief's mass to arrivals. Returns how many it reached, and the work."""
-    count, work = np.uint64(0), 0
+    count, work = unsigned(0), 0
     for i in range(size):
-        row, weight = action * dyn.reward.shape[1] + np.int64(fan.state[i]), fan.weight[i]
+        row, weight = action * dyn.reward.shape[1] + signed(fan.state[i]), fan.weight[i]
         low, high = dyn.move_offsets[row], dyn.move_offsets[row + 1]
-        work += np.int64(high - low) + 4
+        work += signed(high - low) + 4
         for k in range(low, high):
             m = dyn.move_arrival[k]
             fan.reached[count] = m
-            count += np.uint64(fan.mass[m] == 0)
+            count += unsigned(fan.mass[m] == 0)
             fan.mass[m] += weight * dyn.move_chance[k] + 1e-300
-    return np.int64(count), work
+    return signed(count), work
 
 
-@kernel
+@inner
 def _emit(dyn: Dynamics, fan: Fan, count: int, action: int) -> int:
     """Move the arrivals' mass on to the action's branches. Returns the work."""
     first, work = dyn.branch_offsets[action], 0
@@ -95,41 +96,41 @@ def _emit(dyn: Dynamics, fan: Fan, count: int, action: int) -> int:
         mass, target = fan.mass[m], dyn.target[m]
         fan.mass[m] = 0.0
         low, high = dyn.emit_offsets[m], dyn.emit_offsets[m + np.uint32(1)]
-        work += 4 * np.int64(high - low) + 4
+        work += 4 * signed(high - low) + 4
         for k in range(low, high):
             branch = dyn.emit_branch[k]
-            at = np.uint64(dyn.branch_room[np.uint64(first) + branch] + fan.size[branch])
+            at = unsigned(dyn.branch_room[unsigned(first) + branch] + fan.size[branch])
             fan.next_state[at], fan.next_weight[at] = target, mass * dyn.emit_chance[k]
             fan.size[branch] += 1
     return work + 8 * branches
 
 
-@kernel
+@inner
 def spread(dyn: Dynamics, fan: Fan, size: int, action: int) -> int:
     """Fill in the action's branches, from the loaded belief. Returns the work."""
     count, work = _arrive(dyn, fan, size, action)
     return work + _emit(dyn, fan, count, action)
 
 
-@kernel
+@inner
 def _fill_vector(
     dyn: Dynamics, action: int, links: Ints, following: Floats, worth: Floats, vector: Floats
 ) -> None:
     low, high = dyn.arrival_offsets[action], dyn.arrival_offsets[action + 1]
-    k = np.uint64(dyn.emit_offsets[low])
+    k = unsigned(dyn.emit_offsets[low])
     for m in range(low, high):
         total, target, stop = 0.0, dyn.target[m], dyn.emit_offsets[m + np.uint32(1)]
         while k < stop:
             total += dyn.emit_chance[k] * following[np.uint32(links[dyn.emit_branch[k]]), target]
-            k += np.uint64(1)
+            k += unsigned(1)
         worth[m] = total
     size = len(vector)
-    k = np.uint64(dyn.move_offsets[action * size])
+    k = unsigned(dyn.move_offsets[action * size])
     for s in range(size):
-        total, stop = 0.0, dyn.move_offsets[np.uint64(action * size + s + 1)]
+        total, stop = 0.0, dyn.move_offsets[unsigned(action * size + s + 1)]
         while k < stop:
             total += dyn.move_chance[k] * worth[dyn.move_arrival[k]]
-            k += np.uint64(1)
+            k += unsigned(1)
         vector[s] = dyn.reward[action, s] + dyn.discount * total
 
 
@@ -144,7 +145,7 @@ def step_back(
             low, high = offsets[stage], offsets[stage + 1]
             vectors = np.empty((high - low, following.shape[1]))
             for i in range(low, high):
-                _fill_vector(dyn, np.int64(action[i]), links[i], following, worth, vectors[i - low])
+                _fill_vector(dyn, signed(action[i]), links[i], following, worth, vectors[i - low])
             following = vectors
     return following
 
@@ -156,7 +157,7 @@ def step_on(
     """From the mass on each node and state, add that on the nodes linked to. Returns the work."""
     work = 0
     for i in range(len(action)):
-        a = np.int64(action[i])
+        a = signed(action[i])
         work += 2 * spread(dyn, fan, load_belief(fan, visits[i]), a) + visits.shape[1]
         for b in range(dyn.branch_offsets[a + 1] - dyn.branch_offsets[a]):
             low = dyn.branch_room[dyn.branch_offsets[a] + b]
@@ -165,7 +166,7 @@ def step_on(
     return work
 
 
-@kernel
+@inner
 def _best(
     regret: Floats, count: int, state: Ints, weight: Floats, low: int, high: int, cut: float,
     score: Floats,
@@ -197,25 +198,25 @@ def _best(
         least = min(least, _order(score[j]))
     for j in range(lanes):
         best = max(best, np.int32(j) if _order(score[j]) == least else np.int32(0))
-    return min(np.int64(best), count - 1)
+    return min(signed(best), count - 1)
 
 
-@kernel
+@inner
 def _order(value: np.float32) -> np.int32:
     bits = np.float32(value).view(np.int32)
     return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
 
 
-@kernel
+@inner
 def _dot(state: Ints, weight: Floats, low: int, high: int, vectors: Floats, row: int) -> float:
     """Bounds and a row are passed because a slice costs more than a short product."""
     total = 0.0
-    for k in range(np.uint64(low), np.uint64(high)):
-        total += weight[k] * vectors[np.uint64(row), state[k]]
+    for k in range(unsigned(low), unsigned(high)):
+        total += weight[k] * vectors[unsigned(row), state[k]]
     return total
 
 
-@kernel
+@inner
 def _action_value(
     dyn: Dynamics, fan: Fan, size: int, action: int, known: Table, rival: float, faint: float,
     usual: Ints, links: Ints, chances: Floats, score: Floats,
@@ -234,7 +235,7 @@ def _action_value(
         for i in range(reached):
             fan.mass[fan.reached[i]] = 0.0
         return -np.inf, work
-    work, later, count = work + _emit(dyn, fan, reached, action), 0.0, known.count[0]
+    work, later, count = work + _emit(dyn, fan, reached, action), 0.0, known.filled[0]
     state, weight, regret, vectors = fan.next_state, fan.next_weight, known.regret, known.vectors
     for b in range(dyn.branch_offsets[action + 1] - dyn.branch_offsets[action]):
         low, cells, chance = dyn.branch_room[dyn.branch_offsets[action] + b], fan.size[b], 0.0
@@ -246,7 +247,7 @@ def _action_value(
             links[b] = _best(regret, count, state, weight, low, low + cells, cut, score)
             work += (cells + 8) * (count + 2 * LANES) // 16
         if cells:
-            later += _dot(state, weight, low, low + cells, vectors, np.int64(links[b]))
+            later += _dot(state, weight, low, low + cells, vectors, signed(links[b]))
     return reward + dyn.discount * later, work
 
 
@@ -264,19 +265,22 @@ def back_up(
     actions, states = dyn.reward.shape
     score = np.empty(max(known.regret.shape[1], into.regret.shape[1]), np.float32)
     usual = np.zeros((actions, dyn.width), np.int32)
-    links, chances = np.zeros(usual.shape, np.int32), np.zeros(usual.shape)
+    links, chances = np.zeros(usual.shape, np.int32), np.empty(usual.shape)
     worth, work = np.empty(len(dyn.target)), len(points) * (states + 1500)
-    size = load_belief(fan, np.full(states, 1 / states))
+    anywhere = np.empty(states)
+    for s in range(states):
+        anywhere[s] = 1 / states
+    size = load_belief(fan, anywhere)
     for a in range(actions):
         scratch = links[a], usual[a], chances[a], score
         work += _action_value(dyn, fan, size, a, known, -np.inf, 0.0, *scratch)[1]
     for p in range(len(points)):
-        size, new = load_belief(fan, points[p]), into.count[0]
+        size, new = load_belief(fan, points[p]), into.filled[0]
         rival, rival_value, value, chosen = 0, -np.inf, -np.inf, 0
         if new:
             rival = _best(into.regret, new, fan.state, fan.weight, _ZERO, size, 0.0, score)
             rival_value = _dot(fan.state, fan.weight, _ZERO, size, into.vectors, rival)
-            chosen = np.int64(into.action[rival])  # tried first, it rules out the most
+            chosen = signed(into.action[rival])  # tried first, it rules out the most
         chosen = chosen if fixed[p] < 0 else fixed[p]
         for turn in range(chosen, chosen + (actions if fixed[p] < 0 else 1)):
             a = turn % actions
@@ -297,12 +301,12 @@ def back_up(
         for s in range(states):
             into.regret[s, new] = into.centre[s] - into.vectors[new, s]
             into.points[new, s], into.top[s] = points[p, s], max(into.top[s], into.vectors[new, s])
-        into.action[new], into.uses[new], into.count[0] = chosen, 1, new + 1
+        into.action[new], into.uses[new], into.filled[0] = chosen, 1, new + 1
         work += (len(dyn.emit_chance) + len(dyn.move_chance)) // actions + 8 * states
     return work
 
 
-@kernel
+@inner
 def _draw(chance: Floats, low: int, high: int, level: float) -> int:
     """An entry by its chance, or any entry alike if the level is negative."""
     if level < 0:
@@ -313,14 +317,14 @@ def _draw(chance: Floats, low: int, high: int, level: float) -> int:
     return low
 
 
-@kernel
+@inner
 def _guided(
     guide: int, fan: Fan, size: int, hidden: int, table: Table, seen: Floats, score: Floats
 ) -> int:
     state, weight = fan.state, fan.weight
     if guide == PLANNED:
-        best = _best(table.regret, table.count[0], state, weight, _ZERO, size, 0.0, score)
-        return np.int64(table.action[best])
+        best = _best(table.regret, table.filled[0], state, weight, _ZERO, size, 0.0, score)
+        return signed(table.action[best])
     action, most = guide, -np.inf
     for a in range(len(seen) if guide < 0 else 0):
         value = seen[a, hidden] if guide == INFORMED else _dot(state, weight, _ZERO, size, seen, a)
@@ -329,7 +333,7 @@ def _guided(
     return action
 
 
-@kernel
+@inner
 def _belief_on(
     dyn: Dynamics, fan: Fan, action: int, branch: int, faint: float, into: Floats
 ) -> None:
@@ -362,22 +366,22 @@ def walk(
     score = np.empty(table.regret.shape[1], np.float32)
     for i in range(len(origins)):
         size = load_belief(fan, origins[i])
-        hidden = np.int64(fan.state[_draw(fan.weight, _ZERO, size, levels[i, 0, 2])])
+        hidden = signed(fan.state[_draw(fan.weight, _ZERO, size, levels[i, 0, 2])])
         for s in range(states):
             path[length, s] = origins[i, s]
         time[length], length = 0, length + 1
         for t in range(guides.shape[1]):
             a = _guided(guides[i, t], fan, size, hidden, table, seen, score)
             row = a * states + hidden
-            low, high = np.int64(dyn.move_offsets[row]), np.int64(dyn.move_offsets[row + 1])
-            m = np.int64(dyn.move_arrival[_draw(dyn.move_chance, low, high, levels[i, t, 0])])
-            low, high = np.int64(dyn.emit_offsets[m]), np.int64(dyn.emit_offsets[m + 1])
+            low, high = signed(dyn.move_offsets[row]), signed(dyn.move_offsets[row + 1])
+            m = signed(dyn.move_arrival[_draw(dyn.move_chance, low, high, levels[i, t, 0])])
+            low, high = signed(dyn.emit_offsets[m]), signed(dyn.emit_offsets[m + 1])
             if low == high:
                 break
-            branch = np.int64(dyn.emit_branch[_draw(dyn.emit_chance, low, high, levels[i, t, 1])])
-            work += spread(dyn, fan, size, a) + 2 * states + (size + 8) * table.count[0] // 32
+            branch = signed(dyn.emit_branch[_draw(dyn.emit_chance, low, high, levels[i, t, 1])])
+            work += spread(dyn, fan, size, a) + 2 * states + (size + 8) * table.filled[0] // 32
             _belief_on(dyn, fan, a, branch, faint, path[length])
-            hidden = np.int64(dyn.target[m])
+            hidden = signed(dyn.target[m])
             path[length, hidden] = max(path[length, hidden], 1e-9)  # the truth stays possible
             size, time[length], length = load_belief(fan, path[length]), t + 1, length + 1
             if still[hidden] and size == 1:

@@ -44,7 +44,7 @@ def empty_table(room: int, branches: int, centre: Floats) -> Table:
 def table_of(nodes: Nodes, spare: int = 0) -> Table:
     count = len(nodes.action)
     table = empty_table(count + spare, nodes.links.shape[1], nodes.vectors.max(0))
-    table.count[0], table.top[:] = count, table.centre
+    table.filled[0], table.top[:] = count, table.centre
     for part, values in zip(nodes_of(table), nodes, strict=True):
         part[:] = values
     np.subtract(table.centre, nodes.vectors, out=table.regret[:, :count].T, casting="same_kind")
@@ -53,7 +53,7 @@ def table_of(nodes: Nodes, spare: int = 0) -> Table:
 
 def nodes_of(table: Table) -> Nodes:
     """A view, which later additions to the table leave as it is."""
-    count = table.count[0]
+    count = table.filled[0]
     return Nodes(
         table.action[:count], table.links[:count], table.vectors[:count], table.points[:count]
     )

@@ -94,7 +94,7 @@ def _stages(search: Search, horizon: int, budget: float) -> list[Nodes]:
     """A stage for each step, if the budget allows. If not, the first steps share the scout's."""
     head = scout(search, horizon, budget / 5)
     typical, loss = search.typical(head.table, min(horizon, 200), 200)
-    needed = 1 + np.count_nonzero(loss > _TOLERATED * search.scale)
+    needed = 1 + int((loss > _TOLERATED * search.scale).sum())
     backups = 0.4 * budget / search.backup_work
     count = min(_swayed_steps(search, horizon), max(_FEWEST_STAGES, int(backups / needed)))
     most = max(12, needed, min(100, int(backups / count)))

@@ -82,7 +82,7 @@ class Search:
         `least_gain` and `action` are each one number, or one for each point.
         """
         count = len(points)
-        assert into.count[0] + count <= len(into.action)
+        assert into.filled[0] + count <= len(into.action)
         points, gain = np.ascontiguousarray(points, float), np.empty(count)
         least, fixed = np.full(count, least_gain, float), np.full(count, action, np.int64)
         batch = 16 + int(1e9 / (self.actions * self.node_work * (16 + len(known.action))))

@@ -65,10 +65,10 @@ class Staged:
 
     def _remake(self, reached: list[Floats], others: list[Floats]) -> None:
         """Beliefs off the policy's path must gain more to earn a node."""
-        search, stages = self.search, []
+        search, stages = self.search, list[Nodes]()
         gains = search.scale * np.array([1e-9, 1e-3 / (1 + self.rounds) ** 2])
         table = table_of(
-            search.blind()._replace(vectors=np.zeros(search.dyn.reward.shape)).take([0])
+            search.blind()._replace(vectors=np.zeros(search.dyn.reward.shape)).take(np.arange(1))
         )
         for ours, theirs in zip(reached[::-1], others[::-1], strict=True):
             later = stages[-1].points[-_INHERITED:] if stages and self.rounds else theirs[:0]

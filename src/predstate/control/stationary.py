@@ -81,7 +81,7 @@ class Stationary:
 
     def _in_use(self) -> Ints:
         """The nodes relied on in the last quarter of the search. The rest have been replaced."""
-        nodes, last = nodes_of(self.table), np.full(self.table.count[0], self.rounds)
+        nodes, last = nodes_of(self.table), np.full(self.table.filled[0], self.rounds)
         last[: len(self._last_used)] = self._last_used
         last[self.table.uses[: len(last)] > 1e-3] = self.rounds
         last[nodes.best(self.search.model.starts)] = self.rounds + 1
@@ -90,7 +90,7 @@ class Stationary:
         return np.argsort(-last, kind="stable")[: min(count, self._most)]
 
     def _make_room(self, spare: int) -> None:
-        kept, count = self._in_use(), self.table.count[0]
+        kept, count = self._in_use(), self.table.filled[0]
         if count + spare > len(self.table.action) or len(kept) < 0.8 * count:
             self._rebuild(kept, spare, None)
 

@@ -49,7 +49,7 @@ class Upper:
         corners = sparse.eye_array(self.size)
         self.points = sparse.vstack([corners, sparse.csr_array(model.starts)], "csr")
         self.starts = np.arange(self.size, self.points.shape[0])
-        self.salt = np.random.default_rng(0).random(self.size)
+        self.salt: Floats = np.random.default_rng(0).random(self.size)
         self.values = self.points @ seen_bound(search, horizon).T  # (points, actions)
         self.edges = sparse.csr_array((0, len(self.values)))
         self.row = np.zeros(0, np.int64)  # of each edge: point * actions + action

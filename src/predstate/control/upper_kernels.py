@@ -7,6 +7,7 @@ import numpy as np
 from predstate.control.dynamics import Dynamics
 from predstate.control.kernels import Fan, spread
 from predstate.core.arrays import Floats, Ints, kernel
+from predstate.pomdp.compiling import inner, signed, unsigned
 
 _PARTS = 10  # the most points, besides corners, that a belief is split among
 _TAKE = 0.6  # of what would fit; taking it all would empty a state and shut out other points
@@ -23,10 +24,10 @@ class Points(NamedTuple):
     by_state: Ints  # the points whose likeliest state this is, the most promising first
     salt: Floats  # (states,): a belief's signature is its product with this
     signature: Floats  # ascending
-    signed: Ints  # the point with each signature
+    by_signature: Ints  # the point with each signature
 
 
-@kernel
+@inner
 def _fit(points: Points, p: int, left: Floats, least: float) -> float:
     """How much of point p fits in the belief `left`, or 0 if that is under `least`."""
     share = np.inf
@@ -38,7 +39,7 @@ def _fit(points: Points, p: int, left: Floats, least: float) -> float:
     return share
 
 
-@kernel
+@inner
 def _best_part(points: Points, left: Floats, support: Ints, least: float) -> tuple[int, float, int]:
     """The point that lowers the bound at `left` most (the sawtooth), its share, and the work."""
     best, share, gain, work = -1, 0.0, least, 0
@@ -53,7 +54,7 @@ def _best_part(points: Points, left: Floats, support: Ints, least: float) -> tup
     return best, share, work + 4 * len(support)
 
 
-@kernel
+@inner
 def _mix(
     points: Points, left: Floats, support: Ints, chance: float, twin: int, part: Ints, share: Floats
 ) -> tuple[int, int]:
@@ -116,8 +117,8 @@ def split_rows(
                 chance += fan.next_weight[k]
                 signature += fan.next_weight[k] * points.salt[fan.next_state[k]]
             if chance > 0:
-                near = np.searchsorted(points.signature, signature / chance - 1e-9)
-                twin = points.signed[min(near, len(points.signed) - 1)]
+                near = signed(np.searchsorted(points.signature, signature / chance - 1e-9))
+                twin = points.by_signature[min(near, len(points.by_signature) - 1)]
                 support = fan.next_state[low : low + fan.size[b]]
                 parts, spent = _mix(points, left, support, chance, twin, part[used:], share[used:])
                 row_of[edges], edges, used, work = row, edges + 1, used + parts, work + spent + 200
@@ -133,7 +134,7 @@ def best_continuations(
     edges, actions = len(offsets) - 1, values.shape[1]
     worth, choice = np.full(edges, -np.inf), np.zeros(edges, np.int16)
     for e in range(edges):
-        low, high = np.uint64(offsets[e]), np.uint64(offsets[e + 1])
+        low, high = unsigned(offsets[e]), unsigned(offsets[e + 1])
         for a in range(0, actions, 4):  # four sums at once stay in registers
             b, c, d = min(a + 1, actions - 1), min(a + 2, actions - 1), min(a + 3, actions - 1)
             u = v = w = x = 0.0

@@ -86,7 +86,7 @@ def _first_edges(encoder: Encoder, begin: Ints) -> Iterator[Edge]:
 
 def _edges(encoder: Encoder, node: int, action: int, links: Ints, chances: Floats) -> list[Edge]:
     """For each observation, the rewards that change where it leads, then itself. Last, the rest."""
-    edges, usual, unlisted = [], int(links[-1, -1]), 0.0
+    edges, usual, unlisted = list[Edge](), int(links[-1, -1]), 0.0
     bins: Any = encoder.rewards
     cuts = [-np.inf, *bins.edges[action], np.inf] if links.shape[1] > 1 else []
     for label, row, chance in zip(encoder.observations.labels, links, chances, strict=False):

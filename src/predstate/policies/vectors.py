@@ -12,6 +12,7 @@ from predstate.core.rollout import Memory
 from predstate.errors import InputError, require
 from predstate.policies.policy import Policy, Rule, greedy
 from predstate.policies.trackers import Clock, Predictive
+from predstate.pomdp.compiling import unsigned
 from predstate.psr.interface import PSR
 
 _CELLS_AT_ONCE = 1 << 21
@@ -33,7 +34,7 @@ def _choose(
         stage = 0
         if 0 <= time[i, 0] < horizon:
             stage = max(0, len(offsets) - 1 - horizon + int(time[i, 0]))
-        low, high = np.uint64(offsets[stage]), np.uint64(offsets[stage + 1])
+        low, high = unsigned(offsets[stage]), unsigned(offsets[stage + 1])
         for j in range(low, high):
             score[j] = 0.0
         for s in range(len(columns)):

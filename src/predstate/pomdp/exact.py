@@ -73,8 +73,8 @@ def _steps(model: POMDP) -> _Steps:
 
     ops, size = model.operators, model.rank
     arrival = owners(ops.emit_offsets)
-    parts = owners(ops.arrival_offsets)[arrival], ops.ends[arrival]
-    parts += np.divmod(ops.emit_event, ops.reward_codes)
+    seen, paid = np.divmod(ops.emit_event, ops.reward_codes)
+    parts = owners(ops.arrival_offsets)[arrival], ops.ends[arrival], seen, paid
     events, event = np.unique(np.column_stack(parts), axis=0, return_inverse=True)
     lengths = np.diff(ops.emit_offsets)[ops.move_arrival]
     entry = ranges(ops.emit_offsets[ops.move_arrival], lengths)

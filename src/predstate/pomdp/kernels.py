@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from predstate.core.arrays import Bools, Floats, Ints, kernel
+from predstate.pomdp.compiling import inner, signed
 from predstate.pomdp.factors import Operators
 
 _TINY = 1e-30  # beliefs below this are dropped, before they become slow denormals
 
 
-@kernel
+@inner
 def _arrive(ops: Operators, belief: Floats, action: int, mass: Floats) -> None:
     for m in range(ops.arrival_offsets[action], ops.arrival_offsets[action + 1]):
         mass[m] = 0.0
@@ -22,7 +23,7 @@ def _arrive(ops: Operators, belief: Floats, action: int, mass: Floats) -> None:
                 mass[ops.move_arrival[k]] += weight * ops.move_probability[k]
 
 
-@kernel
+@inner
 def _emit(
     ops: Operators, mass: Floats, action: int, seen: int, paid: int, ended: bool, after: Floats
 ) -> float:
@@ -55,7 +56,7 @@ def _emit(
     return total
 
 
-@kernel
+@inner
 def _observe(
     ops: Operators, floor: float, belief: Floats, a: int, seen: int, paid: int, ended: bool,
     mass: Floats, after: Floats, anew: Floats,
@@ -110,7 +111,7 @@ def filter_episodes(
             if keep:
                 for s in range(size):
                     before[t, s] = belief[s]
-            a, seen, paid = np.int64(action[t]), np.int64(observation[t]), np.int64(reward[t])
+            a, seen, paid = signed(action[t]), signed(observation[t]), signed(reward[t])
             ended = terminated[e] and t == offsets[e + 1] - 1
             chance = _observe(ops, floor[a], belief, a, seen, paid, ended, mass, after, anew)
             likelihood[t] = (1 - surprise) * chance + floor[a]
@@ -125,8 +126,8 @@ def update_states(
     ops, last, size = Operators(*parts), state.copy(), state.shape[1]
     mass, after, anew = np.empty(len(ops.target)), np.empty(size), np.empty(size)
     for e in range(len(last)):
-        a, paid, ended = np.int64(action[e]), np.int64(reward[e]), np.bool_(False)
-        _observe(ops, floor[a], last[e], a, np.int64(seen[e]), paid, ended, mass, after, anew)
+        a, paid, ended = signed(action[e]), signed(reward[e]), bool(signed(0))
+        _observe(ops, floor[a], last[e], a, signed(seen[e]), paid, ended, mass, after, anew)
     return last
 
 
@@ -134,7 +135,7 @@ def update_states(
 def predict_events(ops: Operators, state: Floats, action: Ints, events: int) -> Floats:
     chances, mass = np.zeros((len(state), events, 2)), np.empty(len(ops.target))
     for i in range(len(state)):
-        a = np.int64(action[i])
+        a = signed(action[i])
         _arrive(ops, state[i], a, mass)
         for m in range(ops.arrival_offsets[a], ops.arrival_offsets[a + 1]):
             if mass[m] > 0:

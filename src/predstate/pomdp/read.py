@@ -135,7 +135,7 @@ class _Reader:
         return InputError(f"{_shown(statement.words[index])} {message}")
 
     def _numbers(self, statement: _Statement, count: int) -> list[float]:
-        numbers = []
+        numbers: list[float] = []
         for word in statement.words:
             try:
                 number = float(word)
