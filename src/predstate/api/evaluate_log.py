@@ -61,7 +61,8 @@ def on_log(
             f"{name} cannot be judged from this log: it has too many distinct observations for "
             f"a model, and {check.obstacle}. Evaluate it in a world",
         )
-    values = model_values(log, fits, policies, objective, seed, workers, prepare) if fits else None
+    arguments = policies[:-1], objective, seed, workers, prepare, logger
+    values = model_values(fits, *arguments) if fits else None
     world = prepare(model) if prepare and model else model
     evaluated = [
         Evaluated(

@@ -99,7 +99,10 @@ class Alphabet(Stored, kind="alphabet"):
         require(len(self.edges) == len(self.columns), "each column needs its bins")
         for cuts in self.edges:
             checked("the bins", () if cuts is None else cuts, np.float64, None)
-        checked("the alphabet", self.rows, np.float32, None, len(self.columns))
+        rows = checked("the alphabet", self.rows, np.float32, None, len(self.columns))
+        for column, cells in zip(self.columns, np.nan_to_num(rows.T, nan=-1), strict=True):
+            labelled = column.labels is None or ((cells >= -1) & (cells < len(column.labels))).all()
+            require(labelled, f"the alphabet holds a label that {column.name!r} lacks")
 
     @classmethod
     def fit(cls, columns: Columns, raw: Floats, around: Surroundings | None = None) -> "Alphabet":

@@ -1,8 +1,10 @@
 """Dataclasses that turn themselves into JSON and arrays, and back, without pickle."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any, ClassVar
+import math
+from collections.abc import Iterator, Mapping
+from types import UnionType
+from typing import Any, ClassVar, Union, get_args, get_origin
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,4 +55,30 @@ def unpack(node: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
         return arrays[node["array"]]
     require(node["kind"] in Stored.kinds, f"it holds an unknown kind, {node['kind']!r}")
     fields = {name: unpack(item, arrays) for name, item in node["fields"].items()}
-    return Stored.kinds[node["kind"]](**fields)
+    kind: Any = Stored.kinds[node["kind"]]
+    for field in dataclasses.fields(kind):
+        fits = field.name not in fields or _is_a(fields[field.name], field.type)
+        require(fits, f"the {field.name} of a {kind.kind} has the wrong type")
+    return kind(**fields)
+
+
+def _is_a(value: Any, annotation: Any) -> bool:
+    origin, parts = get_origin(annotation), get_args(annotation)
+    if origin in (Union, UnionType):
+        return any(_is_a(value, part) for part in parts)
+    if origin is np.ndarray:
+        return isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
+    if origin in (tuple, list):
+        return isinstance(value, tuple) and all(_is_a(item, parts[0]) for item in value)
+    if annotation is float:
+        return isinstance(value, int | float) and not math.isnan(value)
+    return annotation is Any or not isinstance(annotation, type) or isinstance(value, annotation)
+
+
+def nested(value: Any) -> Iterator[Stored]:
+    """Every stored thing inside `value`, itself included."""
+    if isinstance(value, Stored) and dataclasses.is_dataclass(value):
+        yield value
+        value = [getattr(value, field.name) for field in dataclasses.fields(value) if field.init]
+    for item in value if isinstance(value, tuple | list) else ():
+        yield from nested(item)

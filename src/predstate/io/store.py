@@ -9,12 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from predstate.core.encoder import Encoder
 from predstate.core.files import replacing
-from predstate.core.stored import Stored, pack, unpack
+from predstate.core.stored import Stored, nested, pack, unpack
 from predstate.errors import InputError, require
+from predstate.policies.policy import Policy
+from predstate.psr.interface import PSR
 
 FORMAT = 1
 MAX_UNPACKED_BYTES = 4 << 30
+_REHEARSED = 100  # actions, and steps
 _PACKAGES_WITH_KINDS = ("psr", "pomdp", "policies")
 
 
@@ -28,6 +32,29 @@ def save(thing: Stored, path: str | Path) -> None:
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
     with replacing(path) as scratch, scratch.open("wb") as file:
         np.savez_compressed(file, **arrays)
+
+
+def _rehearsed(thing: Any) -> Any:
+    """Each part checks itself. This checks that the parts fit one another, by running them."""
+    require(isinstance(thing, Policy | PSR), "it holds neither a model nor a policy")
+    encoders = [part for part in nested(thing) if isinstance(part, Encoder)]
+    sizes = {(e.n_actions, e.n_observations, e.n_rewards, e.n_firsts) for e in encoders}
+    require(len(sizes) == 1, "its parts code events differently")
+    encoder = thing.encoder
+    action = np.arange(min(encoder.n_actions, _REHEARSED), dtype=np.int32)[::-1].copy()
+    rows, context = encoder.observations.rows[0 * action - 1], encoder.contexts.rows[0 * action]
+    step = encoder.step(action, rows, np.zeros(len(action)))
+    if isinstance(thing, Policy):
+        memory, chances = thing.start(rows, context), []
+        for _ in range(min(getattr(thing.objective, "horizon", None) or 2, _REHEARSED)):
+            chances.append(thing.probabilities(memory))
+            memory = thing.advance(memory, step)
+        require(np.shape(chances)[1:] == (len(action), encoder.n_actions), "it misses an action")
+    else:
+        thing.environment().reset(1, np.random.default_rng(0))
+        chances = [thing.outcomes(thing.update(thing.start(0 * action), step), action)]
+    require(np.isfinite(chances).all(), "its probabilities are not numbers")
+    return thing
 
 
 def load(path: str | Path) -> Any:
@@ -44,7 +71,7 @@ def load(path: str | Path) -> Any:
         with np.load(path, allow_pickle=False) as arrays:
             header = json.loads(arrays["header"].tobytes())
             if header["version"] <= FORMAT:
-                return unpack(header, arrays)
+                return _rehearsed(unpack(header, arrays))
     except Exception as error:  # a damaged file can fail in any layer: zip, JSON, a kind's checks
         raise InputError(
             f"{path} is damaged, or is not a predstate file ({error}). Write it again"
