@@ -76,5 +76,7 @@ def _draw_lines(figure: "Figure", experiment: Experiment, found: list[Line]) -> 
             else:
                 (handles[line.series],) = axes.plot(line.x, line.mean, color=colour)
                 axes.fill_between(line.x, low, high, color=colour, alpha=0.15, lw=0)
-    legend = {"loc": "outside lower center", "ncols": max(columns, 2) + 1, "frameon": False}
-    figure.legend(handles.values(), handles.keys(), **legend)
+    across = max(columns, 2) + 1
+    figure.legend(
+        handles.values(), handles.keys(), loc="outside lower center", ncols=across, frameon=False
+    )

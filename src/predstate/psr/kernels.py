@@ -135,9 +135,9 @@ def filter_episodes(
             if keep:
                 for i in range(rank):
                     before[t, i] = now[i]
-            a, seen = np.int64(action[t]), np.int64(observation[t])
-            paid = np.int64(reward[t] if table.codes > 1 else -1)
-            ended = np.int64(terminated[e] and t == offsets[e + 1] - 1)
+            a, seen = action[t], observation[t]
+            paid = reward[t] if table.codes > 1 else -1
+            ended = 1 if terminated[e] and t == offsets[e + 1] - 1 else 0
             first, stop = _matching(table, a, ended, seen, paid)
             if score:
                 total, base = _chances(table, now, a, chances), table.offsets[a]
@@ -155,7 +155,7 @@ def event_chances(table: Table, state: Floats, action: Ints, width: int) -> Floa
     """(batch, width): the chance of each event of the row's action, in order, then zeros."""
     chances = np.zeros((len(state), width))
     for i in range(len(state)):
-        total = _chances(table, state[i], np.int64(action[i]), chances[i])
+        total = _chances(table, state[i], action[i], chances[i])
         if total > 0:
             for k in range(width):
                 chances[i, k] /= total

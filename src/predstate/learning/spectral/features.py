@@ -13,9 +13,9 @@ from predstate.learning.spectral.stream import mixed
 
 
 class Block(NamedTuple):
-    """The sequences of one length: step i has the vector `value[i] * table[index[i]]`."""
+    """The sequences of one length: step i has the vector `value[i] * table[row[i]]`."""
 
-    index: Ints
+    row: Ints
     value: Floats
     rows: int
     table: Floats | None = None  # None is the identity
@@ -86,10 +86,10 @@ def _block_moment(left: Block, right: Block, weight: Floats) -> Floats:
         return _block_moment(right, left, weight).T
     value, shape = weight * left.value * right.value, (left.rows, right.rows)
     if right.table is None or left.rows * right.rows <= len(weight):
-        pairs = np.bincount(left.index * right.rows + right.index, value, shape[0] * shape[1])
+        pairs = np.bincount(left.row * right.rows + right.row, value, shape[0] * shape[1])
         pairs = pairs.reshape(shape)
     else:
-        pairs = sparse.coo_array((value, (left.index, right.index)), shape)
+        pairs = sparse.coo_array((value, (left.row, right.row)), shape)
     moment = pairs if right.table is None else pairs @ right.table
     return moment if left.table is None else left.table.T @ moment
 
@@ -110,7 +110,7 @@ def projected(blocks: Features, basis: Floats) -> Floats:
         [p if b.table is None else b.table @ p for b, p in zip(blocks, parts, strict=True)]
     )
     firsts = np.cumsum([0] + [block.rows for block in blocks[:-1]])
-    index = np.column_stack([block.index for block in blocks]) + firsts
+    index = np.column_stack([block.row for block in blocks]) + firsts
     value = np.column_stack([block.value for block in blocks])
     offsets = np.arange(0, index.size + 1, len(blocks))
     steps = sparse.csr_array((value.ravel(), index.ravel(), offsets), (len(index), len(table)))

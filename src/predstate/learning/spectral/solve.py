@@ -11,7 +11,7 @@ from predstate.learning.spectral.counts import EventSums, Hankel, Keyed
 from predstate.psr.kernels import key_event
 from predstate.psr.linear import LinearPSR
 
-_RIDGE_STEPS = 5.0  # a sequence seen this few times is half believed
+_RIDGE_STEPS = 30.0  # with less, two rare sequences that meet by luck can displace a real direction
 _LEAST_CORRELATION = 1e-6  # below this a direction is rounding error
 _DOUBT = 0.2  # times the relative error of an operator's entries
 
