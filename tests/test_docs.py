@@ -33,3 +33,11 @@ def test_examples_run(page, tmp_path, monkeypatch, command):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_map_of_the_papers_names_real_functions():
+    places = re.findall(r"`([\w/]+\.py)::(\w+)`", (ROOT / "docs" / "papers.md").read_text("utf-8"))
+    assert len(places) > 20
+    for path, name in places:
+        source = (ROOT / "src" / "predstate" / path).read_text("utf-8")
+        assert re.search(rf"(def|class) {name}\b", source), f"{path}::{name}"

@@ -1,7 +1,8 @@
 """What each --agent runs, and which settings go together."""
 
-import importlib
+from collections.abc import Callable
 from dataclasses import replace
+from pkgutil import resolve_name
 
 from predstate.control.risk.planner import check_cvar
 from predstate.core.episodes import Episodes
@@ -12,11 +13,17 @@ from predstate.policies.policy import Policy
 from predstate.training.job import Job
 from predstate.training.large import is_large
 from predstate.training.models import MODELS
+from predstate.training.planned import planned_policy
 
-# Named rather than imported, so that a run loads only the learner that it uses.
-_FITTED, _GRADIENT = "fitted:fitted_policy", "gradient:gradient_policy"
+
+def _late(name: str) -> Callable[[Job], Policy]:
+    """Imported when called, so that a run loads only the learner that it uses."""
+    return lambda job: resolve_name(f"predstate.training.{name}")(job)
+
+
+_FITTED, _GRADIENT = _late("fitted:fitted_policy"), _late("gradient:gradient_policy")
 AGENTS = {
-    "plan": "planned:planned_policy",
+    "plan": planned_policy,
     "fitted-q": _FITTED,
     "categorical": _FITTED,
     "quantile": _FITTED,
@@ -66,5 +73,4 @@ def find_policy(job: Job) -> Policy:
             "This problem has too many observations for a small exact model, so it was learned "
             "with compressed states and a fitted learner."
         )
-    module, name = AGENTS[job.settings.task.agent].split(":")
-    return getattr(importlib.import_module(f"predstate.training.{module}"), name)(job)
+    return AGENTS[job.settings.task.agent](job)
