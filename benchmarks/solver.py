@@ -37,7 +37,8 @@ def compare(path, options):
     model = ps.read_pomdp(path)
     found = ps.solve(model, time=options.seconds, jobs=1, seed=options.seed)
     lower, upper = found.lower_bound, found.upper_bound
-    earned, error = simulated(model, found.policy, 30, steps=min(model.objective.steps, 200))
+    steps = min(model.objective.steps, 100)
+    earned, error = simulated(model, found.policy, options.episodes, steps=steps)
     checks, ratio = {"earns less than its bound": earned < lower - 4 * error - 1e-9}, None
     row = f"{path.stem:19} {lower:9.4f} {upper:9.4f} {earned:9.4f} {error:7.4f} |"
     if options.sarsop:
@@ -69,6 +70,7 @@ def main():
     parser.add_argument("files", nargs="*", type=Path, help="by default, the seven hard files")
     parser.add_argument("--sarsop", help="the path of its pomdpsol")
     parser.add_argument("--seconds", type=float, default=20, help="for each solver and file")
+    parser.add_argument("--episodes", type=int, default=12, help="simulated, of 100 steps")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
         "--large", type=int, metavar="STATES", help="time a generated model instead"

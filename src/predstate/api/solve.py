@@ -54,7 +54,7 @@ def solve(
     require(objective.risk == 1, "solve bounds the mean. For --risk, use train with --model exact")
     with start_workers(jobs) as workers:
         solver.load_kernels()
-        solution = solver.solve(model, objective, time, precision, seed, workers)
+        solution = solver.solve(model, objective, time, precision, seed, workers, out is not None)
     if out is not None:
         solution = replace(solution, note=export(solution.policy, out))
     return solution

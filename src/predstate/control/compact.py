@@ -42,14 +42,13 @@ def as_controller(
     if not isinstance(rule, Vectors) or max(_MOST_NODES, model.rank) * events > _MOST_CELLS:
         return None
     job = _Compaction(model, rule)
-    traced = [job.traced(timed) for timed in (False, True)[: 1 + bool(job.horizon)]]
-    found = [nodes for nodes in traced if nodes is not None and job.loss(nodes) <= most_loss]
-    if not found:
+    traced = map(job.traced, (False, True) if job.horizon else (False,))
+    fair = (nodes for nodes in traced if nodes is not None and job.loss(nodes) <= most_loss)
+    # The first has no clock, so it is the smaller. The second may lose less.
+    nodes = next(fair, None) if brief else min(fair, key=job.loss, default=None)
+    if nodes is None:
         return None
-    smallest = [job.shrunk(nodes, min(most_loss, job.loss(nodes) + NOTHING)) for nodes in found]
-    nodes = min(
-        smallest, key=lambda nodes: len(nodes.action) + (300 if brief else 30_000) * job.loss(nodes)
-    )
+    nodes = job.shrunk(nodes, min(most_loss, job.loss(nodes) + NOTHING / 2))
     if brief and len(nodes.action) > _READABLE[0]:
         nodes = job.shrunk(nodes, min(most_loss, job.loss(nodes) + _READABLE[1]))
     loss, note = job.loss(nodes), ""
@@ -103,11 +102,12 @@ class _Compaction:
         met: dict[int, Floats] = {}
         arriving = model.first_weights[:, None] * model.starts
         rows = self._best(arriving, 0)
-        for _ in range(self.horizon if timed and self.horizon else FOLLOWED):
+        latest = 0  # the last step that met a new vector
+        for step in range(self.horizon if timed and self.horizon else FOLLOWED):
             rows, where = np.unique(rows, return_inverse=True)
             masses = np.zeros((len(rows), search.size))
             np.add.at(masses, where, arriving)
-            onward = []
+            onward, latest = [], latest if met.keys() >= set(rows.tolist()) else step
             for row, mass in zip(rows.tolist(), masses, strict=True):
                 met[row] = met.get(row, 0) + mass
                 after = search.discount * branches_of(search, self.rule.action[row], mass)
@@ -117,7 +117,8 @@ class _Compaction:
             arriving, rows = map(np.concatenate, zip(*onward, strict=True))
             if len(met) > _MOST_NODES and timed:
                 return None
-            if not len(rows) or search.meter.work > _MOST_WORK / (2 if timed else 4):
+            spent = search.meter.work > _MOST_WORK / (2 if timed else 4)
+            if not len(rows) or step > latest + 10 or spent:
                 break
         kept = np.array(sorted(met, key=lambda row: -met[row].sum())[:_MOST_NODES])
         points = normalised(np.array([met[row] for row in kept]))

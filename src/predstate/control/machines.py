@@ -12,13 +12,13 @@ from predstate.core.objective import Objective
 from predstate.policies.controller import Controller, Position
 from predstate.policies.policy import Policy
 
-FOLLOWED = 150  # steps over which visits are counted
+FOLLOWED = 100  # steps over which visits are counted
 
 
 def valued(search: Search, nodes: Nodes, horizon: int | None = None) -> Nodes:
     """Nodes that link to each other, with the vectors that they earn."""
     if horizon is None:
-        return looped(search, [nodes], 1e-6 * search.scale, 300)
+        return looped(search, [nodes], 1e-5 * search.scale, 150)
     return nodes._replace(vectors=search.stepper([nodes], horizon)(np.zeros(nodes.vectors.shape)))
 
 

@@ -24,7 +24,7 @@ _PERIODS = 8, 1, 16, 1, 32, 1, 64, 1  # each is kept for as long as its loops ga
 def fixed_point(
     step: Callable[[Floats], Floats], guess: Floats, tolerance: float, most_steps: int
 ) -> Floats:
-    """Approach x = step(x), for an affine `step`, by restarted GMRES (Saad and Schultz 1986).
+    """Approach x = step(x), for an affine `step`, by restarted GMRES.
 
     SciPy's spends longer on each iteration than a small controller's step takes.
     """

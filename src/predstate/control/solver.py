@@ -25,7 +25,7 @@ from predstate.pomdp.model import POMDP
 
 _HEAD_START = 1e9  # work for the policy alone, while it still gains
 _LEAST_TURN = 1e7
-_CELLS_A_SECOND = 3e6  # of a policy, as it is put together and written
+_CELLS_A_SECOND = 2e7, 2.5e6  # of a policy, as it is put together, and if it is also written
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,12 +54,14 @@ def solve(
     precision: float | None = None,
     seed: int = 0,
     workers: Workers = SERIAL,
+    writing: bool = False,
 ) -> Solution:
     """Stops when the bounds are within `precision`, after `seconds`, or on Ctrl-C.
 
     The bounds take turns by work, not by the clock, so the workers do not change the result.
+    `writing` leaves time within the limit for the policy to be written.
     """
-    run = _Run(model, objective, seconds, seed)
+    run = _Run(model, objective, seconds, seed, _CELLS_A_SECOND[writing])
     try:
         run.until_bounds_meet(precision, workers)
         return run.solution("bounds met")
@@ -76,7 +78,10 @@ def load_kernels() -> None:
 
 
 class _Run:
-    def __init__(self, model: POMDP, objective: Objective, seconds: float, seed: int) -> None:
+    def __init__(
+        self, model: POMDP, objective: Objective, seconds: float, seed: int, pace: float
+    ) -> None:
+        self.pace = pace
         self.began, self.seconds, self.objective = time.perf_counter(), seconds, objective
         search = self.search = search_for(model, objective, seed, Meter())
         self.unit = 1 - search.discount if objective.long_run else 1.0
@@ -99,9 +104,9 @@ class _Run:
             self.trace.append((time.perf_counter() - self.began, value * self.unit))
         if value >= self.best[0] - 1e-12 * abs(value):
             self.best = max(value, self.best[0]), stages
-            writing = sum(stage.vectors.size for stage in stages) / _CELLS_A_SECOND
+            finishing = sum(stage.vectors.size for stage in stages) / self.pace
             for meter in self.meters:
-                meter.deadline = min(meter.deadline, self.began + self.seconds - writing)
+                meter.deadline = min(meter.deadline, self.began + self.seconds - finishing)
 
     def _raise_lower(self, work: float, hints: Floats) -> None:
         meter, planner = self.search.meter, self.planner
@@ -169,10 +174,8 @@ class _Run:
             table = table_of(stages[0], len(far))
             search.back_up(far, 1e-3 * search.scale, table, table)
             stages = [nodes_of(table)]
-        policy, seconds = (
-            policy_of(search, stages, self.objective),
-            time.perf_counter() - self.began,
-        )
+        policy = policy_of(search, stages, self.objective)
+        seconds = time.perf_counter() - self.began
         # Where they have met, rounding may leave the upper bound a hair under the lower.
         most = value if math.isclose(value, upper.value, rel_tol=1e-10) else upper.value
         return Solution(policy, value * self.unit, most * self.unit, seconds, self.trace, stopped)

@@ -1,11 +1,15 @@
 """Planning for a horizon: a stage of nodes for each step, remade from the last step back.
 
 A pass backs up at the average belief with which the last pass's policy reached each node, so
-the value never falls (Pajarinen and Peltonen 2011), and at new beliefs, so that it can rise.
+the value never falls, and at new beliefs, so that it can rise.
 """
+
+import itertools
+from collections.abc import Iterator
 
 import numpy as np
 
+from predstate.control.kernels import Table
 from predstate.control.nodes import Nodes, nodes_of, table_of
 from predstate.control.search import Search
 from predstate.core.arrays import Floats
@@ -34,42 +38,46 @@ class Staged:
         self._hints = points[: 8 + self.rounds]
 
     def improve(self) -> None:
-        search, stages = self.search, self.stages
         self.rounds += 1
-        search.faint = 1e-4 / self.rounds**2
-        table, walks = table_of(stages[0]), 2 + self.rounds
-        path, times = search.walk(
-            table, search.starts(walks), search.guides(walks, len(stages) - 1 or 1)
-        )
+        self.search.faint = 1e-4 / self.rounds**2
+        table = table_of(self.stages[0])
+        others = [
+            np.concatenate([walked, self._hints, nodes.points])
+            for walked, nodes in zip(self._walked(table), self.stages, strict=False)
+        ]
+        others[0] = np.concatenate([others[0], self.pool])  # its rule also serves past the horizon
+        self._remake(list(self._reached(table)), others)
+
+    def _walked(self, table: Table) -> list[Floats]:
+        """For each step, the beliefs on a few exploring walks."""
+        search, walks, steps = self.search, 2 + self.rounds, len(self.stages)
+        path, times = search.walk(table, search.starts(walks), search.guides(walks, steps))
         path = path[np.argsort(times, kind="stable")]
-        walked = np.split(path, np.bincount(times, minlength=len(stages)).cumsum())
-        visits, onward = search.start_visits(stages[0]), search.model.starts
-        reached, others = [], []
-        for time, nodes in enumerate(stages):
+        return np.split(path, np.bincount(times, minlength=steps).cumsum())
+
+    def _reached(self, table: Table) -> Iterator[Floats]:
+        """For each step, the average belief at each node, and some that went into the averages."""
+        search = self.search
+        visits, single = search.start_visits(self.stages[0]), search.model.starts
+        for nodes, following in itertools.zip_longest(self.stages, self.stages[1:]):
             weight = visits.sum(1)
             used = np.argsort(-weight)[: np.count_nonzero(weight > 1e-12)]
             beliefs = visits[used] / weight[used, None]
-            reached.append(np.concatenate([beliefs, onward]))
-            others.append(np.concatenate([walked[time], self._hints, nodes.points]))
-            onward = onward[:0]
-            if time + 1 < len(stages) and len(used):
+            yield np.concatenate([beliefs, single])
+            single = single[:0]
+            if following is not None and len(used):
                 chosen = search.pick(np.sqrt(weight[used]), 4 + min(len(used), 4 * self.rounds))
-                after, step = search.walk(
-                    table, beliefs[chosen], nodes.action[used[chosen], None].astype(int)
-                )
-                onward = after[step == 1]
-            if time + 1 < len(stages):
-                visits = search.step_on(nodes, visits, len(stages[time + 1].action))
-        others[0] = np.concatenate([others[0], self.pool])  # its rule also serves past the horizon
-        self._remake(reached, others)
+                action = nodes.action[used[chosen], None].astype(np.int64)
+                path, times = search.walk(table, beliefs[chosen], action)
+                single = path[times == 1]
+                visits = search.step_on(nodes, visits, len(following.action))
 
     def _remake(self, reached: list[Floats], others: list[Floats]) -> None:
         """Beliefs off the policy's path must gain more to earn a node."""
         search, stages = self.search, list[Nodes]()
         gains = search.scale * np.array([1e-9, 1e-3 / (1 + self.rounds) ** 2])
-        table = table_of(
-            search.blind()._replace(vectors=np.zeros(search.dyn.reward.shape)).take(np.arange(1))
-        )
+        last = search.blind().take(np.arange(1))
+        table = table_of(last._replace(vectors=np.zeros((1, search.size))))
         for ours, theirs in zip(reached[::-1], others[::-1], strict=True):
             later = stages[-1].points[-_INHERITED:] if stages and self.rounds else theirs[:0]
             theirs = np.concatenate([theirs, later])

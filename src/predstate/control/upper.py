@@ -3,8 +3,7 @@
 The *points* are the corners, the starts, and beliefs added later. Each belief that can follow a
 point and an action, an *edge*, is written as a mixture of points. The easier agent learns which
 point was drawn once it has acted, so by convexity it does at least as well as the real one.
-With corners alone this is the fast informed bound (Hauskrecht 2000); with more points it is the
-augmented model of Poupart, Kim and Kim (2011). Points are added where the hints are worth most.
+With corners alone this is the fast informed bound. Points are added where hints are worth most.
 """
 
 import itertools
@@ -28,7 +27,7 @@ _GROWTH = 0.3  # of the points, each round
 def seen_bound(search: Search, horizon: int | None) -> Floats:
     """(actions, states): bounds from a few steps of the problem with states seen.
 
-    No later step can add more than the last did (MacQueen 1966).
+    No later step can add more than the last did.
     """
     steps, discount = min(horizon or _FOLLOWED, _FOLLOWED), search.discount
     earlier = values = np.zeros(search.dyn.reward.shape)
@@ -49,7 +48,7 @@ class Upper:
         corners = sparse.eye_array(self.size)
         self.points = sparse.vstack([corners, sparse.csr_array(model.starts)], "csr")
         self.starts = np.arange(self.size, self.points.shape[0])
-        self.salt: Floats = np.random.default_rng(0).random(self.size)
+        self.salt = np.random.default_rng(0).random((self.size,))
         self.values = self.points @ seen_bound(search, horizon).T  # (points, actions)
         self.edges = sparse.csr_array((0, len(self.values)))
         self.row = np.zeros(0, np.int64)  # of each edge: point * actions + action

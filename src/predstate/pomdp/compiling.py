@@ -1,7 +1,7 @@
 """What large kernels need to compile quickly, and once."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 from numba.extending import register_jitable
@@ -18,4 +18,4 @@ def inner(function: _Function) -> _Function:
     """A part of a kernel that makes no arrays: it needs no wrapper, and counts no references."""
     fastmath = {"reassoc", "contract", "nsz", "arcp"}
     options = {"error_model": "numpy", "fastmath": fastmath, "_nrt": False}
-    return cast(_Function, register_jitable(**options)(function))
+    return register_jitable(**options)(function)

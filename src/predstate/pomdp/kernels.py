@@ -126,8 +126,8 @@ def update_states(
     ops, last, size = Operators(*parts), state.copy(), state.shape[1]
     mass, after, anew = np.empty(len(ops.target)), np.empty(size), np.empty(size)
     for e in range(len(last)):
-        a, paid, ended = signed(action[e]), signed(reward[e]), bool(signed(0))
-        _observe(ops, floor[a], last[e], a, signed(seen[e]), paid, ended, mass, after, anew)
+        a, paid = signed(action[e]), signed(reward[e])
+        _observe(ops, floor[a], last[e], a, signed(seen[e]), paid, False, mass, after, anew)
     return last
 
 
