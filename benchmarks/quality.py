@@ -20,12 +20,12 @@ from benchmarks.scoring import as_score, score
 PPO_STEPS = {"tiger": "75,000 to 125,000", "shuttle": "50,000", "maze": "over 1,000,000"}
 
 
-def trial(world, logger, episodes, seed):
+def trial(world, logger, episodes, seed, jobs):
     """The real score, the interval's two ends as scores, and the seconds taken."""
     source = logged(world, logger, episodes, seed) if logger in LOGGERS else world
     options = {} if logger in LOGGERS else {"episodes": episodes}
     began = time.perf_counter()
-    run = ps.train(source, seed=seed, **options)
+    run = ps.train(source, seed=seed, jobs=jobs, **options)
     seconds = time.perf_counter() - began
     ends = as_score(world, run.value.low), as_score(world, run.value.high)
     return score(world, run.policy), *ends, seconds
@@ -46,6 +46,7 @@ def main():
     parser.add_argument("--loggers", nargs="+", choices=LOGGERS, default=["random"])
     parser.add_argument("--online", action="store_true")
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
+    parser.add_argument("--jobs", type=int)
     given = parser.parse_args()
     headings = "median", "mean", "worst", "held", "low-real", "width", "seconds"
     print(" " * 22 + "".join(f"{heading:>9}" for heading in headings))
@@ -53,7 +54,7 @@ def main():
         every = []
         for name in given.problems:
             world = PROBLEMS[name]()
-            rows = [trial(world, logger, given.episodes, seed) for seed in given.seeds]
+            rows = [trial(world, logger, given.episodes, seed, given.jobs) for seed in given.seeds]
             every += rows
             peer = f"   PPO: {PPO_STEPS[name]} steps" if given.online and name in PPO_STEPS else ""
             print(line(f"{name}, {logger}", rows) + peer, flush=True)

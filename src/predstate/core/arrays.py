@@ -19,7 +19,7 @@ Bools = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-class _FirstRun(event.Listener):  # type: ignore[misc]
+class _FirstRun(event.Listener):
     """Says why the first run waits. Loading a kernel from the cache raises no event."""
 
     told = False

@@ -4,7 +4,7 @@ import dataclasses
 import operator
 from collections.abc import Callable, Iterable
 from functools import reduce
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from predstate.core.parallel import Item, Workers
 
@@ -12,7 +12,7 @@ from predstate.core.parallel import Item, Workers
 class Statistics:
     """A dataclass whose fields add up across chunks."""
 
-    def __add__(self: Any, other: Self) -> Any:
+    def __add__(self: Any, other: Any) -> Any:
         names = [field.name for field in dataclasses.fields(self)]
         return type(self)(*(getattr(self, name) + getattr(other, name) for name in names))
 

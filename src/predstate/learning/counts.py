@@ -51,7 +51,7 @@ class Counts(Statistics):
     @cached_property
     def parameters(self) -> float:
         """An entry is in use once it explains a step. A sparse model pays only for those."""
-        used = _in_use(self.start).sum()
+        used = self.size + _in_use(self.start).sum()
         for table, tied in zip((self.move, self.emit), self.ties, strict=True):
             margins = _in_use(table.sum(1, keepdims=True)) + _in_use(table.sum(2, keepdims=True))
             used += np.where(tied, (margins - 1).clip(0), _in_use(table)).sum()

@@ -29,7 +29,9 @@ def count(
     emit = np.zeros((len(shown) + 1, model.size, 1))
     each, layout = np.empty(len(data.used)), data.layout
     believed = forward_backward(
-        *map(np.ascontiguousarray, (model.start, model.move, shown)),
+        np.ascontiguousarray(model.start),
+        np.ascontiguousarray(model.move),
+        np.ascontiguousarray(shown),
         layout.parts[0],
         layout.emit_action,
         float(shrink),

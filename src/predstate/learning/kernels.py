@@ -7,7 +7,7 @@ import numpy as np
 from predstate.core.arrays import Floats, Ints, kernel
 from predstate.learning.simd import LANES, add_to_rows, sum_rows
 
-_FLOOR = 1e-10  # the least probability: nothing is ruled out, and float32 never underflows
+_FLOOR = 1e-9  # the least probability: nothing is ruled out, and float32 never underflows
 _NEGLIGIBLE = np.float32(1e-7)  # states believed less than this are skipped
 
 
@@ -108,7 +108,7 @@ def forward_backward(
                 state[top], belief[top] = u, vector[u]
                 top += np.uint64(vector[u] > least)
             bound[t + 1], scale[t] = top, np.float32(1) / total
-            product *= total
+            product *= float(total)
             if product < 1e-250:
                 product, logarithm = 1.0, logarithm + math.log(product)
         log_likelihood[n] = logarithm + math.log(product)
@@ -124,7 +124,9 @@ def forward_backward(
             while q < np.uint64(bound[t + 1]):
                 s = np.uint64(state[q])
                 new_emit[shown, s, 0] += belief[q] * vector[s]
-                listed[q] = later[s] = vector[s] * factor * shows[shown * np.uint64(size) + s]
+                # In float64: after two surprises in a row, a partial product would overflow.
+                chance = np.float64(shows[shown * np.uint64(size) + s])
+                listed[q] = later[s] = chance * vector[s] * factor
                 q += one
             base = move_code[origin + t] * block
             # In this order: loads that closely follow the stores into `flow` would stall.

@@ -52,7 +52,8 @@ def _merged(model: Counts, pairs: list[tuple[int, int]]) -> tuple[Counts, Floats
 
 def _closest(distance: Floats, most: int) -> list[tuple[int, int]]:
     """Up to `most` pairs that share no state."""
-    distance, pairs = distance + np.diag(np.full(len(distance), np.inf)), []
+    distance = distance + np.diag(np.full(len(distance), np.inf))
+    pairs: list[tuple[int, int]] = []
     while len(pairs) < most and np.isfinite(distance.min()):
         i, j = divmod(int(distance.argmin()), len(distance))
         pairs.append((i, j))

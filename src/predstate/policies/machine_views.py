@@ -66,7 +66,8 @@ def machine_graph(machine: Machine, symbols: Symbols, reads: Floats, encoder: En
     def connect(source: int | None, node: int, symbol: int, **condition: object) -> None:
         chances = machine.operators[symbol, node]
         chances = chances * (chances > _UNLIKELY)
-        for pair in map(tuple, np.argwhere(chances).tolist()):
+        for action, target in np.argwhere(chances).tolist():
+            pair = action, target
             if pair not in pairs:
                 pairs.append(pair)
             chance = float(chances[pair] / chances.sum())
@@ -75,7 +76,7 @@ def machine_graph(machine: Machine, symbols: Symbols, reads: Floats, encoder: En
     for symbol, context, observation in _starts(symbols, reads, encoder):
         connect(None, 0, symbol, context=context, observation=observation)
     for source, (action, node) in enumerate(pairs):  # grows as it is walked
-        for seen in np.flatnonzero(symbols.met[action]):
+        for seen in np.flatnonzero(symbols.met[action]).tolist():
             if reads[symbols.of_event[action, seen], node].max() > _RARE:
                 label = encoder.observations.labels[seen]
                 for symbol, reward in _ranges(machine, symbols, encoder, (action, node), seen):

@@ -39,7 +39,7 @@ class Symbols(Stored, kind="symbols"):
         bins = encoder.rewards if see_rewards else None
         shape = encoder.n_actions, encoder.n_observations + 1, 1 if bins is None else len(bins) + 1
         counts = np.zeros(shape)
-        np.add.at(counts, (*events[:2], 0 if bins is None else events[2]), 1)
+        np.add.at(counts, (*events[:2], events[2] * (bins is not None)), 1)
         action, seen, code = np.nonzero(counts[:, :-1])
         # Each action has its own reward codes, so equal rewards are matched by their text.
         paid = [""] * len(seen) if bins is None else [f"{r:.6g}" for r in bins.means[action, code]]
@@ -67,7 +67,7 @@ class Symbols(Stored, kind="symbols"):
         of_first[firsts] = 2 + np.arange(len(firsts))
         starts = [_start_label(encoder, first) for first in firsts]
         labels = ("start", "anything else", *starts, *_event_labels(encoder, distinct))
-        return cls(labels, of_first, of_event, counts[:, :-1].any(2))
+        return cls(labels, of_first, of_event, counts[:, :-1].sum(2) > 0)
 
     def __len__(self) -> int:
         return len(self.labels)

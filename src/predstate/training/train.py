@@ -27,6 +27,7 @@ from predstate.trust.checks import check_fit
 from predstate.trust.confounding import refuse_confounded
 
 _EVALUATED_FROM = 1000  # episodes of budget
+_FEW_STEPS = 200
 _DEFAULT_EVALUATION = 1000
 _PROBES, _LONGEST_EPISODE = 20, 1000  # to find the horizon of a world that states none
 
@@ -124,5 +125,10 @@ def _finished(job: Job, result: Result) -> Result:
         result.warnings += result.checks.warnings
     if job.settings.task.frontier and result.judge is not None:
         result.frontier = risk_frontier(result.judge, job.objective, seed)
+    if job.log.steps < _FEW_STEPS and not (result.measured or job.known):
+        result.warnings.append(
+            f"The log has only {job.log.steps} steps. Outcomes that it happened not to show are "
+            "missing from every figure, the interval included."
+        )
     result.advice = advice(result)
     return result

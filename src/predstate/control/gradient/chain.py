@@ -123,7 +123,7 @@ def _add(target: Floats, scale: float, vector: Floats) -> None:
 
 
 @kernel
-def _one_step(chain: Chain, operators: Floats, vector: Floats, forward: bool) -> Floats:
+def _one_step(chain: Chain, operators: Floats, vector: Floats, forward: np.bool_) -> Floats:
     """The chain's discounted matrix, applied to flat flows or to flat action values."""
     table = vector.reshape(len(chain.reward), -1)
     between, result = np.zeros((len(chain.state), operators.shape[1])), np.zeros(table.shape)
@@ -137,7 +137,7 @@ def _one_step(chain: Chain, operators: Floats, vector: Floats, forward: bool) ->
 
 
 @kernel
-def _sum_for_ever(chain: Chain, operators: Floats, first: Floats, forward: bool) -> Floats:
+def _sum_for_ever(chain: Chain, operators: Floats, first: Floats, forward: np.bool_) -> Floats:
     """Solve x = first + one_step(x) by GMRES (Saad and Schultz 1986).
 
     Plain iteration crawls at discounts near 1, and one of SciPy's GMRES steps costs as much in

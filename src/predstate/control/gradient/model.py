@@ -32,7 +32,8 @@ class ModelCritic(Critic):
         if objective.long_run:
             discount = LONG_RUN_DISCOUNT
         elif self.steps is not None and self.steps > LONGEST_HORIZON:
-            self.steps, discount = None, discount * (1 - 1 / self.steps)
+            discount *= 1 - 1 / self.steps
+            self.steps = None
         self.chain = _chain(model, symbols, discount, negligible)
         self.unit = float(self.chain.reward.std()) or 1.0
 
