@@ -1,5 +1,6 @@
 import itertools
 import math
+import signal
 from dataclasses import replace
 
 import numpy as np
@@ -144,7 +145,7 @@ def test_an_interrupt_keeps_the_best_policy_so_far(jobs):
 
     def interrupt(stage, share):
         if next(calls) == 4:
-            raise KeyboardInterrupt
+            signal.raise_signal(signal.SIGINT)
 
     token = progress.listener.set(interrupt)
     with start_workers(jobs) as workers:

@@ -65,7 +65,7 @@ def dynamics_of(model: POMDP, discount: float) -> Dynamics:
 
 
 class OutOfTime(Exception):
-    """The deadline has passed. The last finished round stands."""
+    """The deadline has passed, or the search was halted. The last finished round stands."""
 
 
 @dataclass
@@ -74,11 +74,12 @@ class Meter:
 
     work: float = 0.0
     deadline: float = math.inf  # on time.perf_counter's clock
+    halted: bool = False
 
     def spend(self, work: float) -> None:
         self.work += work + _CALL
         self.check()
 
     def check(self) -> None:
-        if time.perf_counter() > self.deadline:
+        if self.halted or time.perf_counter() > self.deadline:
             raise OutOfTime

@@ -1,8 +1,11 @@
 """The planner run against a clock, with an upper bound beside it, until the two bounds meet."""
 
 import math
+import signal
+import threading
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,18 +66,31 @@ def solve(
     """
     run = _Run(model, objective, seconds, seed, _CELLS_A_SECOND[writing])
     try:
-        run.until_bounds_meet(precision, workers)
+        with _on_interrupt(run.halt):
+            run.until_bounds_meet(precision, workers)
         return run.solution("bounds met")
     except OutOfTime:
-        return run.solution("time")
-    except KeyboardInterrupt:
-        return run.solution("interrupt")
+        return run.solution("interrupt" if run.search.meter.halted else "time")
+
+
+@contextmanager
+def _on_interrupt(halt: Callable[[], None]) -> Iterator[None]:
+    """Ctrl-C calls `halt`. Raised as usual, it could land in a kernel's return and break it."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    usual = signal.signal(signal.SIGINT, lambda *_: halt())
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
 
 
 def load_kernels() -> None:
     """Solve a tiny model, so that loading or compiling the kernels takes none of a time limit."""
     model = POMDP.from_arrays([np.eye(2)] * 2, [[[0.8, 0.2], [0.2, 0.8]]] * 2, np.eye(2))
-    solve(model, Objective(2), math.inf)
+    if solve(model, Objective(2), math.inf).stopped == "interrupt":
+        raise KeyboardInterrupt
 
 
 class _Run:
@@ -98,6 +114,10 @@ class _Run:
         else:
             self.planner: Stationary | Staged = Stationary(search)
             self._keep(self.planner.value, self.planner.stages)
+
+    def halt(self) -> None:
+        for meter in self.meters:
+            meter.halted = True
 
     def _keep(self, value: float, stages: list[Nodes]) -> None:
         if value > self.best[0]:
@@ -155,19 +175,14 @@ class _Run:
                 lower = workers.executor.submit(self._raise_lower, turn, hints)
                 try:
                     hints = upper.improve(vectors, workers)
-                    lower.result()
-                except (OutOfTime, KeyboardInterrupt):
-                    for meter in self.meters:
-                        meter.deadline = -math.inf
-                    with suppress(OutOfTime):
-                        lower.result()
-                    raise
+                finally:
+                    lower.result()  # the same deadline stops it
             turn = max(_LEAST_TURN, 1.3 * (upper.meter.work - work))
             self._report()
 
     def solution(self, stopped: str) -> Solution:
         search, (value, stages) = self.search, self.best
-        search.meter.deadline = math.inf
+        search.meter = Meter()
         upper = self.upper or Upper(search, self.objective.horizon, Meter())
         if self.objective.horizon is None:
             far = far_beliefs(search, min(64, 100_000 // search.size))
