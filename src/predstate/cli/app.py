@@ -19,7 +19,11 @@ COMMANDS = {
     "reproduce": "Rerun a paper's experiment.",
 }
 
-app = App(name="predstate", help="Decisions under partial observation, from a log.")
+app = App(
+    name="predstate",
+    help="Decisions under partial observation, from a log.",
+    help_format="plaintext",
+)
 for order, (name, text) in enumerate(COMMANDS.items()):
     app.command(f"predstate.cli.{name}:{name}", name=name, help=text, sort_key=order)
 

@@ -143,5 +143,9 @@ class Data:
         """With a weight for each piece in use."""
         return replace(self, weights=self.weights * weights).subset(np.flatnonzero(weights))
 
+    def resampled(self, rng: np.random.Generator) -> "Data":
+        """The Bayesian bootstrap: no piece is dropped, so neither is a state seen only once."""
+        return self.weighted(rng.exponential(size=len(self.used)))
+
     def sample(self, steps: int, rng: np.random.Generator) -> "Data":
         return self if self.steps <= steps else self.shuffled(rng).split(-(-self.steps // steps))[0]

@@ -8,8 +8,8 @@ from predstate.control.planner import plan
 from predstate.core.arrays import Floats
 from predstate.core.parallel import generator
 from predstate.core.rollout import Actor
+from predstate.learning.em import converge
 from predstate.learning.fit import Fit
-from predstate.learning.refit import refit
 from predstate.policies.policy import Policy
 from predstate.policies.simple import exploring
 from predstate.training.job import Job
@@ -20,12 +20,13 @@ _OPTIMISM = 2.0  # standard deviations
 _EPSILON = 0.25  # no model can disagree about a state that none of them has
 
 
-def _disagreement(fit: Fit, episodes: int, rng: np.random.Generator) -> Floats:
+def _disagreement(fit: Fit, rng: np.random.Generator) -> Floats:
     """(actions, states): how much refits differ on what an action is worth."""
     action, _, ends, _ = fit.data.layout.parts
     by_action, value = np.eye(len(fit.visits))[action].T, worth(fit)
     outcome = fit.rewards + np.outer(1 - ends, value)[:, None]
-    rivals = [refit(fit, rng.exponential(size=episodes), 5).moves for _ in range(_RESAMPLES)]
+    resamples = [fit.data.resampled(rng) for _ in range(_RESAMPLES)]
+    rivals = [Fit(converge(fit.counts, data, 5), data).moves for data in resamples]
     values = [by_action @ (m * outcome).sum(2) / (by_action @ m.sum(2)) for m in rivals]
     # Resamples all agree about what was never seen.
     return np.std(values, axis=0) + np.ptp(outcome[fit.moves > 0]) / (1 + fit.visits) / 4
@@ -35,7 +36,7 @@ def curious(job: Job, policy: Policy) -> Actor:
     """Plans for the reward plus the disagreement, in the largest of the near-best models."""
     fit = max(job.fits, key=lambda fit: fit.counts.size)
     seed = job.settings.task.seed
-    bonus = _OPTIMISM * _disagreement(fit, len(job.log), generator(seed, "curious", len(job.log)))
+    bonus = _OPTIMISM * _disagreement(fit, generator(seed, "curious", len(job.log)))
     model = replace(fit.model)
     # Only the planner's expectations change: the rewards that update the belief stay real.
     model.operators = model.operators._replace(reward=model.operators.reward + bonus)

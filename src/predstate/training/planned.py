@@ -1,12 +1,14 @@
 """The planning agent: plan in each near-best model, and keep the policy that is safest in all."""
 
 from functools import partial
+from itertools import product
 
 from predstate.control.planner import plan
 from predstate.control.risk.planner import plan_cvar
 from predstate.core import progress
 from predstate.core.encoder import Encoder
 from predstate.core.objective import Objective
+from predstate.core.parallel import generator
 from predstate.learning.data import Layout
 from predstate.learning.em import converge
 from predstate.learning.fit import Fit
@@ -16,23 +18,28 @@ from predstate.pomdp.model import POMDP
 from predstate.training.job import Job
 from predstate.trust.interval import Prepare
 from predstate.trust.pessimism import cautious
-from predstate.trust.select import safest
+from predstate.trust.select import best_constant, safest
 
+_SMALL_LOG = 25_000  # steps
+_RESAMPLES = 3
 _STAGE = "Planning"
 
 
 def plan_for(model: POMDP, objective: Objective, seed: int) -> Policy:
-    if objective.risk < 1:
-        return plan_cvar(model, objective, seed)
-    # Learning a large model took long enough that its plan may take longer too.
-    return plan(model, objective, seed, effort=min(max(1, (model.rank / 30) ** 2), 8))
+    return (plan if objective.risk == 1 else plan_cvar)(model, objective, seed)
 
 
 def cautious_model(job: Job) -> POMDP:
     return job.prepare(cautious(job.fits[0]))
 
 
-def _candidate(prepare: Prepare, objective: Objective, seed: int, fit: Fit) -> tuple[POMDP, Policy]:
+def _candidate(
+    prepare: Prepare, objective: Objective, seed: int, task: tuple[Fit, int]
+) -> tuple[POMDP, Policy]:
+    """Draw 0 is the fit itself, and the others are resamples."""
+    fit, draw = task
+    if draw:
+        fit = Fit(fit.counts, fit.data.resampled(generator(seed, "candidate", draw)))
     model = prepare(cautious(fit, objective.risk))
     return model, plan_for(model, objective, seed)
 
@@ -53,9 +60,14 @@ def planned_policy(job: Job) -> Policy:
         )
     fits = [_memoryless(job)] if task.model == "none" else job.fits
     progress.report(_STAGE, 0)
-    found = job.workers.map(partial(_candidate, job.prepare, job.objective, task.seed), fits)
-    models, policies = zip(*found, strict=True)
+    # On a small log one plan may rest on a fluke, so resamples have their say too.
+    small = job.log.steps <= _SMALL_LOG and job.objective.risk == 1 and fits[0].counts.size <= 30
+    draws = 1 + _RESAMPLES * small
+    candidate = partial(_candidate, job.prepare, job.objective, task.seed)
+    models, policies = zip(*job.workers.map(candidate, product(fits, range(draws))), strict=True)
+    fallback = best_constant(models[0], policies[0], job.objective, task.seed) if small else None
+    families = [models[i : i + draws] for i in range(0, len(models), draws)]
     credits = [fit.credit for fit in fits]
-    policy = safest(models, credits, policies, job.objective, task.seed, job.workers)
+    policy = safest(families, credits, policies, fallback, job.objective, task.seed, job.workers)
     progress.report(_STAGE, 1)
     return policy

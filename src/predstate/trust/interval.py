@@ -65,8 +65,7 @@ def _interval(returns: Floats, among: Bools) -> Interval:
 
 
 def _world(fit: Fit, plain: bool, rng: np.random.Generator) -> POMDP:
-    # The Bayesian bootstrap: no episode is dropped, so neither is a state seen only once.
-    data = fit.data.weighted(rng.exponential(size=len(fit.data.used)))
+    data = fit.data.resampled(rng)
     if plain:
         return Fit(converge(fit.counts, data, _PASSES, 0.01), data).model
     weights = rng.gamma(2 * DOUBT, size=fit.visits.shape)

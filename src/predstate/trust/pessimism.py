@@ -79,8 +79,9 @@ def wary(model: POMDP, visits: Floats) -> POMDP:
 def _wear(fit: Fit) -> Floats:
     """(actions, states): where wear seems to stop, the most steps that the log spent there.
 
-    Wear is a slow one-way drift, under an action that gains nothing by it. The last state of
-    such a drift may only be the last that the log reached. Elsewhere this is 0.
+    Wear is a hidden one-way drift, under an action that gains nothing by it, into a state
+    that is seldom reached in any other way. That state may only be the last that the log saw.
+    Elsewhere this is 0.
     """
     action, _, ends, _ = fit.data.layout.parts
     by_action, move = np.eye(len(fit.visits))[action].T, fit.counts.move
@@ -88,15 +89,18 @@ def _wear(fit: Fit) -> Floats:
     stays = np.einsum("aii->ai", flow)
     reward = by_action @ (move * fit.rewards).sum(2) / visits
     slack = 0.02 * np.ptp(reward[fit.visits > 1]) if (fit.visits > 1).any() else 0
-    drifts = (
-        (stays > 0.3 * visits)[:, :, None]
-        & (flow > 1 + 0.01 * visits[:, :, None])
-        & (flow > 3 * flow.transpose(0, 2, 1))
-        & (reward[:, None, :] <= reward[:, :, None] + slack)
-    )
+    shows = np.sqrt(fit.counts.probabilities(fit.data.layout)[1])
+    hidden = shows.transpose(0, 2, 1) @ shows > 0.5
+    no_better = reward[:, None, :] <= reward[:, :, None] + slack
+    one_way = flow > 3 * flow.transpose(0, 2, 1)
+    drift = (flow * (hidden & no_better & one_way)).sum(1) * (stays > 0.8 * visits)
+    entries = fit.counts.occupancy - stays.sum(0)
+    worn = (drift > 1 + 0.1 * entries) & (drift.sum(0) > 0.5 * entries)
     exits = fit.visits.sum(0) - stays.sum(0) + 1
     longest = np.log(2 + stays) / np.log1p(exits / (stays + 1))
-    return np.where(drifts.any(1) & (stays > 0.8 * visits), longest, 0)
+    # Only an action that pays better than another tempts a policy to stay.
+    tempts = reward > reward.min(0) + slack / 100 + 1e-9
+    return np.where(worn & tempts, longest, 0)
 
 
 def harsh(fit: Fit, weights: Floats, passes: int = _PASSES) -> POMDP:
