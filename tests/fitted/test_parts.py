@@ -11,6 +11,7 @@ from predstate.control.fitted.network import loss_gradient
 from predstate.control.fitted.targets import pinball_minimisers, project
 from predstate.control.fitted.transitions import Transitions
 from predstate.core.objective import Objective
+from predstate.core.stored import pack, unpack
 from predstate.policies.regressors import Forest, Network, nearest
 
 
@@ -86,12 +87,12 @@ def test_cells_are_nearest_and_large_enough(rng):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", AS_ARRAYS, ids=lambda kind: kind.__name__)
-def test_arrays_predict_what_the_estimator_does(rng, tmp_path, kind):
+def test_arrays_predict_what_the_estimator_does(rng, kind):
     x = rng.normal(size=(60, 3)).astype(np.float32)
     y = np.sin(x[:, :2]) if kind().__sklearn_tags__().target_tags.multi_output else np.sin(x[:, 0])
     fitted = (kind(5) if "ensemble" in kind.__module__ else kind()).fit(x[:40], y[:40])
-    ps.save(AS_ARRAYS[kind](fitted), tmp_path / "regressor.npz")
-    found = ps.load(tmp_path / "regressor.npz").predict(x)
+    arrays = {}
+    found = unpack(pack(AS_ARRAYS[kind](fitted), arrays), arrays).predict(x)
     np.testing.assert_allclose(found, fitted.predict(x).reshape(60, -1), atol=1e-5)
 
 

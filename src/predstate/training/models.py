@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from predstate.learning.spectral import Spectral
+from predstate.pomdp.exact import exact_psr
 from predstate.psr.interface import PSR
 from predstate.training.large import compressed_model
 
@@ -27,8 +28,6 @@ def _spectral(method: str, job: "Job") -> PSR:
 
 
 def _exact(job: "Job") -> PSR:
-    from predstate.pomdp.exact import exact_psr
-
     assert job.known is not None
     return exact_psr(replace(job.known, see_rewards=job.settings.task.see_rewards))
 

@@ -3,7 +3,7 @@
 from functools import partial
 from itertools import product
 
-from predstate.control.planner import plan
+from predstate.control.planner import plan, plan_exact
 from predstate.control.risk.planner import plan_cvar
 from predstate.core import progress
 from predstate.core.encoder import Encoder
@@ -14,6 +14,7 @@ from predstate.learning.em import converge
 from predstate.learning.fit import Fit
 from predstate.learning.starts import observed
 from predstate.policies.policy import Policy
+from predstate.pomdp.exact import ExactPSR
 from predstate.pomdp.model import POMDP
 from predstate.training.job import Job
 from predstate.trust.interval import Prepare
@@ -51,8 +52,10 @@ def _memoryless(job: Job) -> Fit:
 
 def planned_policy(job: Job) -> Policy:
     task = job.settings.task
-    if job.known is not None:
-        return plan_for(job.prepare(job.known), job.objective, task.seed)
+    if job.known is not None and job.objective.risk < 1:
+        return plan_cvar(job.prepare(job.known), job.objective, task.seed)
+    if task.model == "exact" and isinstance(job.model, ExactPSR):
+        return plan_exact(job.model, job.objective, task.seed)
     if task.model in ("tpsr", "cpsr"):
         job.warnings.append(
             f"Planning in a raw {task.model.upper()} is unsafe, so the policy was planned in a "
@@ -65,7 +68,9 @@ def planned_policy(job: Job) -> Policy:
     draws = 1 + _RESAMPLES * small
     candidate = partial(_candidate, job.prepare, job.objective, task.seed)
     models, policies = zip(*job.workers.map(candidate, product(fits, range(draws))), strict=True)
-    fallback = best_constant(models[0], policies[0], job.objective, task.seed) if small else None
+    fallback = (
+        best_constant(models[::draws], policies[0], job.objective, task.seed) if small else None
+    )
     families = [models[i : i + draws] for i in range(0, len(models), draws)]
     credits = [fit.credit for fit in fits]
     policy = safest(families, credits, policies, fallback, job.objective, task.seed, job.workers)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from predstate.control.returns import episodes_for
 from predstate.control.rewards import marked, options_for, reward_log
 from predstate.control.risk.planner import risk_frontier
 from predstate.core.episodes import Episodes
@@ -28,7 +29,7 @@ from predstate.trust.confounding import refuse_confounded
 
 _EVALUATED_FROM = 1000  # episodes of budget
 _FEW_STEPS = 200
-_DEFAULT_EVALUATION = 1000
+_DEFAULT_EVALUATION, _EVALUATION_STEPS = 1000, 500_000
 _PROBES, _LONGEST_EPISODE = 20, 1000  # to find the horizon of a world that states none
 
 
@@ -96,7 +97,7 @@ def train_on_world(
     agents.check(settings, objective, saving)
     settings = agents.resolved(settings)
 
-    spare = _DEFAULT_EVALUATION if budget is None else budget // 10 * (budget >= _EVALUATED_FROM)
+    spare = _spare_episodes(budget, objective)
     budget = None if budget is None else budget - spare - probes
     if agents.uses_gradient(settings):
         job, policy = gradient_online(world, objective, settings, workers, known, budget)
@@ -104,6 +105,12 @@ def train_on_world(
         arguments = world, objective, settings, workers, known, budget
         job, policy = train_online(*arguments, agents.find_policy)
     return _finished(job, assess(job, policy, 0 if known else spare))
+
+
+def _spare_episodes(budget: int | None, objective: Objective) -> int:
+    if budget is None:
+        return min(_DEFAULT_EVALUATION, episodes_for(objective, _EVALUATION_STEPS))
+    return budget // 10 if budget >= _EVALUATED_FROM else 0
 
 
 def _longest_episode(world: Environment, episodes: int, seed: int) -> Objective:

@@ -27,11 +27,11 @@ def _worth(
     return np.array([Returns.of(row).cvar(objective.risk) for row in trials.returns])
 
 
-def best_constant(model: POMDP, like: Policy, objective: Objective, seed: int) -> Policy:
-    """The best single action, among those with the best rewards. It tracks as `like` does."""
-    likely = np.argsort(-model.operators.reward.mean(1))[:_MOST_CONSTANTS]
-    policies = [replace(like, rule=Blind(row)) for row in np.eye(model.encoder.n_actions)[likely]]
-    return max(policies, key=lambda policy: _worth([model], objective, seed, 5000, policy)[0])
+def best_constant(models: Sequence[POMDP], like: Policy, objective: Objective, seed: int) -> Policy:
+    """The single action with the best worst case. It tracks as `like` does."""
+    likely = np.argsort(-models[0].operators.reward.mean(1))[:_MOST_CONSTANTS]
+    policies = [replace(like, rule=Blind(row)) for row in np.eye(like.encoder.n_actions)[likely]]
+    return max(policies, key=lambda policy: _worth(models, objective, seed, 5000, policy).min())
 
 
 def safest(
@@ -46,7 +46,7 @@ def safest(
     """The policy that falls least short of the best, in the family of models that suits it worst.
 
     A family is one near-best model and its resamples. A shortfall counts as much as its credit.
-    A policy is out if a credible family says that it does worse than the `fallback`.
+    A policy is out if its worst case, among credible families, is worse than the `fallback`'s.
     """
     policies = [*policies, fallback] if fallback else policies
     if len(policies) == 1:
@@ -56,5 +56,6 @@ def safest(
     worth = worth.reshape(len(policies), len(families), -1).mean(2)
     shortfall = ((worth.max(0) - worth) * credits).max(1)
     if fallback:
-        shortfall[((worth < worth[-1]) & (np.array(credits) >= _CREDIBLE)).any(1)] = np.inf
+        worst = worth[:, np.array(credits) >= _CREDIBLE].min(1)
+        shortfall[worst < worst[-1]] = np.inf
     return policies[int(shortfall.argmin())]
