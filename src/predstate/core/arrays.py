@@ -16,6 +16,9 @@ Floats = NDArray[Any]
 Ints = NDArray[Any]
 Bools = NDArray[Any]
 
+# Reordered sums let loops vectorise; NaN and infinity keep their meaning.
+FASTMATH = {"reassoc", "contract", "nsz", "arcp"}
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -38,9 +41,7 @@ event.register("numba:compile", _FirstRun())
 
 def kernel(function: _Function) -> _Function:
     """Compile a loop over plain arrays: cached on disk, and free to run on any thread."""
-    # Reordered sums let loops vectorise; NaN and infinity keep their meaning.
-    fastmath = {"reassoc", "contract", "nsz", "arcp"}
-    compiled = partial(numba.njit, function, nogil=True, error_model="numpy", fastmath=fastmath)
+    compiled = partial(numba.njit, function, nogil=True, error_model="numpy", fastmath=FASTMATH)
     try:
         return cast(_Function, compiled(cache=True))
     except RuntimeError:  # no folder is writable, not even the user's

@@ -16,6 +16,13 @@ _DUST = 0.01  # an entry that explains less than this many steps is dropped
 _NOISE_DRAWS = 64
 
 
+def _unexplained(residual: Floats, explained: Floats, weights: Floats) -> Floats:
+    """Draws of the residuals' shape, with the variance that the states leave over."""
+    draws = np.quantile(residual, (np.arange(_NOISE_DRAWS) + 0.5) / _NOISE_DRAWS)
+    left = residual.var() - np.average((explained - residual.mean()) ** 2, weights=weights)
+    return (draws - draws.mean()) * np.sqrt(max(left, 0)) / (draws.std() or 1)
+
+
 @dataclass(frozen=True, eq=False)
 class Fit:
     counts: Counts
@@ -55,13 +62,12 @@ class Fit:
         by_state = sums.sum(2, keepdims=True) / (move.sum(2, keepdims=True) + 0.01)
         shift = (sums + 3 * by_state) / (move + 3)
         noise = np.zeros((*bins.means.shape, _NOISE_DRAWS))
-        for k in np.flatnonzero(move.sum((1, 2)) > 0.5):
-            own = residual[data.move == k]
-            draws = np.quantile(own, (np.arange(_NOISE_DRAWS) + 0.5) / _NOISE_DRAWS)
-            left = own.var() - np.average((shift[k] - own.mean()) ** 2, weights=move[k])
-            scale = np.sqrt(max(left, 0)) / (draws.std() + 1e-300)
-            if own.size * 2 >= move[(action == action[k]) & (code == code[k])].sum():
-                noise[action[k], code[k]] = (draws - draws.mean()) * scale
+        # Several moves may share a bin. The commonest comes last, and so speaks for it.
+        for k in np.argsort(move.sum((1, 2))):
+            if move[k].sum() > 0.5:
+                noise[action[k], code[k]] = _unexplained(
+                    residual[data.move == k], shift[k], move[k]
+                )
         return centre[:, None, None] + shift, noise
 
     @property

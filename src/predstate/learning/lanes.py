@@ -15,6 +15,7 @@ from predstate.learning.data import Data, Meter
 from predstate.learning.em import anneal, converge
 from predstate.learning.merge import SHRINK, reduce
 from predstate.learning.ties import tie
+from predstate.learning.twins import aged, lasting, renewing, split
 
 LENIENT = 1.5  # the search's penalty: a state merged away early is hard to find again
 BY_CHANCE = 0.6  # a parameter that means nothing gains about this many nats
@@ -52,26 +53,26 @@ def _some(model: Counts, most: int, rng: Generator) -> Ints:
 
 def with_memory(model: Counts, data: Data, rng: Generator) -> Counts:
     """One more hidden bit that lasts."""
-    twins = starts.split(model, _some(model, MOST_NEW_STATES, rng), 0.97, rng)
+    twins = split(model, _some(model, MOST_NEW_STATES, rng), 0.97, rng)
     return anneal(twins, data, 100, rng)
 
 
 def with_twins(model: Counts, data: Data, rng: Generator) -> Counts:
-    twins = starts.split(model, _some(model, 16, rng), 0.8, rng)
+    twins = split(model, _some(model, 16, rng), 0.8, rng)
     return anneal(twins, starts.favouring_rare(data), 100, rng)
 
 
 def with_ageing(model: Counts, data: Data, rng: Generator) -> Counts:
     """For slow wear, whose harm grows with the time since it was last put right."""
-    which = rng.permutation(starts.lasting(model, data.layout, model.size))[:3]
-    renews = data.layout.parts[0] == starts.renewing(data)
-    twins = starts.aged(model, which, int(rng.integers(1, 4)), 0.3 * ~renews, renews)
+    which = rng.permutation(lasting(model, data.layout))[:3]
+    renews = data.layout.parts[0] == renewing(data)
+    twins = aged(model, which, int(rng.integers(1, 4)), 0.3 * ~renews, renews)
     return converge(twins.each(lambda table: table * rng.uniform(0.8, 1.2, table.shape)), data, 25)
 
 
 def with_few_twins(model: Counts, data: Data, rng: Generator) -> Counts:
     """Starving harder frees a model from the many small entries that EM is slow to drop."""
-    return converge(starts.split(model, _some(model, 4, rng), 0.7, rng), data, 20, shrink=3)
+    return converge(split(model, _some(model, 4, rng), 0.7, rng), data, 20, shrink=3)
 
 
 def afresh(model: Counts, data: Data, rng: Generator) -> Counts:

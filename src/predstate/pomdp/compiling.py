@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numba.extending import register_jitable
 
+from predstate.core.arrays import FASTMATH
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Indices of mixed widths would each compile another copy of a callee, and a signed one is tested
@@ -16,6 +18,5 @@ unsigned: Callable[[Any], Any] = np.uint64
 
 def inner(function: _Function) -> _Function:
     """A part of a kernel that makes no arrays: it needs no wrapper, and counts no references."""
-    fastmath = {"reassoc", "contract", "nsz", "arcp"}
-    options = {"error_model": "numpy", "fastmath": fastmath, "_nrt": False}
+    options = {"error_model": "numpy", "fastmath": FASTMATH, "_nrt": False}
     return register_jitable(**options)(function)

@@ -87,40 +87,30 @@ class _Assessment:
         return Values(np.array([t.returns for t in trials]), trials[0].context)
 
     def _mean(self, log: Episodes, context: int | None) -> Interval | None:
-        totals = self.job.objective.returns(log)
+        totals, encoder = self.job.objective.returns(log), self.policy.encoder
         if context is not None:
-            totals = totals[self.policy.encoder.encode(log).first.code // self._stride == context]
+            totals = totals[encoder.contexts.encode(log.recoded(encoder.schema).context) == context]
         return Interval.of_mean(totals) if len(totals) > 1 else None
 
-    @property
-    def _stride(self) -> int:
-        return self.policy.encoder.n_observations + 1
+    def _modelled(self, policy: int, context: int | None) -> Interval | None:
+        values = self._values
+        if values is None or (context is not None and (values.context == context).sum() < 100):
+            return None
+        return values.interval(policy, context)
 
     def figures(self, context: int | None = None) -> dict[str, Interval] | None:
-        """The value, the baseline and the gain; None for a context too rare to say."""
-        if self.fresh is None or self._logged is None:
-            if self._values is None:
-                return self._without_model() if context is None else None
-            if context is not None and (self._values.context == context).sum() < 100:
-                return None
-        if self.fresh is not None:
-            value = self._mean(self.fresh, context)
-        else:
-            assert self._values is not None
-            value = self._values.interval(0, context)
-        if self._logged is not None:
-            baseline = self._mean(self._baseline_log, context)
-        else:
-            assert self._values is not None
-            baseline = self._values.interval(1, context)
+        """The value, the baseline and the gain; None where too little is known to say."""
+        measured, logged = self.fresh is not None, self._logged is not None
+        value = self._mean(self.fresh, context) if self.fresh else self._modelled(0, context)
+        baseline = self._mean(self._baseline_log, context) if logged else self._modelled(1, context)
         if value is None or baseline is None:
             return None
-        gain = value - baseline
-        if self.fresh is None and self._logged is None and self._values is not None:
-            gain = self._values.difference(0, 1, context)
+        paired = None if measured or logged else self._values
+        gain = paired.difference(0, 1, context) if paired else value - baseline
         return {"value": value, "baseline": baseline, "gain": gain}
 
-    def _without_model(self) -> dict[str, Interval]:
+    def without_model(self) -> dict[str, Interval]:
+        """The figures for a problem too large to simulate."""
         job, log = self.job, self.job.log
         totals = self._logged if self._logged is not None else self._stretched()
         baseline, seed = Interval.of_mean(totals), job.settings.task.seed
@@ -175,8 +165,7 @@ def assess(job: Job, policy: Policy, spare_episodes: int = 0) -> Result:
         rng = generator(job.settings.task.seed, "evaluation")
         fresh = rollout(job.world, policy, spare_episodes, job.objective.steps, rng)
     found = _Assessment(job, policy, fresh)
-    figures = found.figures()
-    assert figures is not None
+    figures = found.figures() or found.without_model()
     labels = policy.encoder.contexts.labels if policy.schema.contexts else ()
     by_context = {label: found.figures(i) for i, label in enumerate(labels[:_MOST_CONTEXTS])}
     return Result(

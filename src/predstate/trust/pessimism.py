@@ -8,7 +8,7 @@ from predstate.core.arrays import Floats
 from predstate.learning.counts import Counts
 from predstate.learning.em import converge
 from predstate.learning.fit import Fit
-from predstate.learning.starts import aged
+from predstate.learning.twins import aged
 from predstate.pomdp.factors import Factor
 from predstate.pomdp.model import POMDP
 
