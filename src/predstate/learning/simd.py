@@ -13,37 +13,46 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-LANES = 8
-_MOST_VECTORS = 8  # a tile of a row stays in this many registers
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+LANES = 4
+_TILE = 64  # this much of a row stays in registers
 _FUSED = ("contract",)
 
 
 class _Tile:
     """Emits code for some columns of the listed rows. Arguments are as in `sum_rows`."""
 
-    def __init__(self, builder: Any, arguments: list[Any], column: Any, vectors: int) -> None:
-        self.builder, self.column, self.vectors = builder, column, vectors
+    def __init__(self, builder: Any, arguments: list[Any], column: Any, columns: int) -> None:
+        self.builder, self.column = builder, column
+        self.types = {  # by offset: vectors of 8, and perhaps a last one of 4
+            at: ir.VectorType(ir.FloatType(), min(2 * LANES, columns - at))
+            for at in range(0, columns, 2 * LANES)
+        }
         self.rows, self.base, self.index, self.weight, *rest = arguments
         self.begin, self.end, vector, self.width = rest
         self.vector = self._pointers(vector, column)
 
     def _pointers(self, array: Any, offset: Any) -> list[Any]:
-        first = self.builder.bitcast(self.builder.gep(array, [offset]), _VECTOR.as_pointer())
-        return [self.builder.gep(first, [offset.type(i)]) for i in range(self.vectors)]
+        builder, first = self.builder, self.builder.gep(array, [offset])
+        return [
+            builder.bitcast(builder.gep(first, [offset.type(at)]), kind.as_pointer())
+            for at, kind in self.types.items()
+        ]
 
     @contextmanager
-    def each_row(self) -> Iterator[tuple[list[Any], Any]]:
-        """Inside the loop: pointers into the row, and its weight in every lane."""
+    def each_row(self) -> Iterator[list[tuple[Any, Any]]]:
+        """Inside the loop, for each vector: a pointer into the row, and the row's weight."""
         builder, lane = self.builder, ir.IntType(32)
         with cgutils.for_range(builder, self.end, self.begin) as loop:
             row = builder.load(builder.gep(self.index, [loop.index]))
             offset = builder.mul(builder.sext(row, self.width.type), self.width)
-            weight = builder.load(builder.gep(self.weight, [loop.index]))
-            spread = builder.insert_element(_VECTOR(ir.Undefined), weight, lane(0))
-            spread = builder.shuffle_vector(spread, spread, ir.VectorType(lane, LANES)(None))
             offset = builder.add(builder.add(self.base, self.column), offset)
-            yield self._pointers(self.rows, offset), spread
+            weight = builder.load(builder.gep(self.weight, [loop.index]))
+            weight = builder.insert_element(self.types[0](ir.Undefined), weight, lane(0))
+            weights = [
+                builder.shuffle_vector(weight, weight, ir.VectorType(lane, kind.count)(None))
+                for kind in self.types.values()
+            ]
+            yield list(zip(self._pointers(self.rows, offset), weights, strict=True))
 
     def accumulate(self, into: Any, first: Any, second: Any) -> None:
         builder = self.builder
@@ -61,13 +70,13 @@ def _tiled(emit: Callable[[_Tile], None]) -> Any:
         ]
         width = arguments[-1]
         number = width.type
-        stride = number(_MOST_VECTORS * LANES)
+        stride = number(_TILE)
         with cgutils.for_range_slice(builder, number(0), width, stride) as (column, _):
             left = builder.sub(width, column)
-            for vectors in range(1, _MOST_VECTORS + 1):
-                test = ">=" if vectors == _MOST_VECTORS else "=="
-                with builder.if_then(builder.icmp_signed(test, left, number(vectors * LANES))):
-                    emit(_Tile(builder, arguments, column, vectors))
+            for columns in range(LANES, _TILE + 1, LANES):
+                test = ">=" if columns == _TILE else "=="
+                with builder.if_then(builder.icmp_signed(test, left, number(columns))):
+                    emit(_Tile(builder, arguments, column, columns))
 
     def typed(
         _: Any, rows: Any, base: Any, index: Any, weight: Any, begin: Any, end: Any, v: Any, w: Any
@@ -84,9 +93,9 @@ def sum_rows(tile: _Tile) -> None:
     vector = the sum, for q in begin..end, of weight[q] * row index[q] of the matrix at `base`.
     """
     builder = tile.builder
-    totals = [cgutils.alloca_once_value(builder, _VECTOR(None)) for _ in tile.vector]
-    with tile.each_row() as (row, weight):
-        for total, part in zip(totals, row, strict=True):
+    totals = [cgutils.alloca_once_value(builder, kind(None)) for kind in tile.types.values()]
+    with tile.each_row() as row:
+        for total, (part, weight) in zip(totals, row, strict=True):
             tile.accumulate(total, weight, builder.load(part, align=4))
     for total, part in zip(totals, tile.vector, strict=True):
         builder.store(builder.load(total), part, 4)
@@ -96,6 +105,6 @@ def sum_rows(tile: _Tile) -> None:
 def add_to_rows(tile: _Tile) -> None:
     """The same arguments. Row index[q] += weight[q] * vector, for q in begin..end."""
     vector = [tile.builder.load(part, align=4) for part in tile.vector]
-    with tile.each_row() as (row, weight):
-        for part, value in zip(row, vector, strict=True):
+    with tile.each_row() as row:
+        for (part, weight), value in zip(row, vector, strict=True):
             tile.accumulate(part, weight, value)

@@ -11,6 +11,8 @@ from predstate.core.stored import Stored
 from predstate.errors import require
 from predstate.psr.interface import PSR
 
+_ONE = np.ones((1, 1))  # NumPy adds an array faster than a Python number
+
 
 class Tracker(Stored, ABC):
     @abstractmethod
@@ -61,7 +63,7 @@ class Clock(Tracker, kind="clock"):
         return np.zeros((len(first.code), 1))
 
     def update(self, state: Floats, step: Step) -> Floats:
-        return state + 1.0
+        return state + _ONE
 
 
 @dataclass
