@@ -69,7 +69,7 @@ AS_ARRAYS: dict[type, Callable[[Any], Regressor]] = {
 def check_estimator(estimator: Any, saving: bool) -> None:
     name = type(estimator).__name__
     try:
-        regresses = is_regressor(estimator)
+        regresses = not isinstance(estimator, type) and is_regressor(estimator)
     except (AttributeError, TypeError):
         regresses = False
     require(regresses, f"regressor={estimator!r}: give an instance of a scikit-learn regressor")
