@@ -18,7 +18,7 @@ lint: $(VENV)/.developing
 
 # Installs the committed tree as a stranger would, and tests its lowest declared dependencies.
 release-check: $(VENV)/.developing
-	UV=$(abspath $(BIN))/uv PYTHON=$(PYTHON) bash .ci/release-check
+	UV=$(abspath $(BIN))/uv PYTHON=$(PYTHON) bash .ci/release-check $(TESTS)
 
 benchmark: $(VENV)/.developing
 	$(BIN)/python -m benchmarks
