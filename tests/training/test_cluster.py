@@ -61,3 +61,12 @@ def test_a_cluster_gives_the_local_result_although_a_worker_is_killed(streamed, 
             killer.join()
     assert killed.is_set()
     assert spread.summary() == local.summary()
+
+
+def test_a_figures_seeds_are_spread_with_the_same_result(tmp_path):
+    def points(**options):
+        return ps.reproduce("figure-7.1", tmp_path, quick=True, **options).points
+
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with distributed.LocalCluster(host="127.0.0.1", **options) as cluster:
+        assert points(scheduler=cluster.scheduler_address) == points()

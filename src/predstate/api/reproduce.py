@@ -47,6 +47,7 @@ def reproduce(
     share: float = 1.0,
     problems: Sequence[str] = (),
     jobs: int | None = None,
+    scheduler: str | None = None,
     **options: Any,
 ) -> Reproduction:
     """Run one experiment or several, and write NAME.csv and NAME.png for each into `out`.
@@ -64,7 +65,7 @@ def reproduce(
     points: dict[str, list[Point]] = {}
     memo: dict[str, Any] = {}
     # Staging first refuses a folder that cannot be written before any time is spent.
-    with staging(out) as scratch, start_workers(jobs) as workers:
+    with staging(out) as scratch, start_workers(jobs, scheduler) as workers:
         for name, each in chosen.items():
             count = seeds or (_QUICK_SEEDS if quick else each.seeds)
             panels = tuple(problems) or (each.problems[:1] if quick else each.problems)

@@ -24,6 +24,7 @@ def reproduce(
     share: float = 1.0,
     problem: Annotated[tuple[str, ...], Parameter(negative="")] = (),
     jobs: int | None = None,
+    scheduler: str | None = None,
     as_json: Json = False,
     spectral: Annotated[SpectralOptions, flat("In place of Table 7.2")] = SpectralOptions(),
     fitted: Annotated[FittedOptions, flat("In place of Table 7.1")] = FittedOptions(),
@@ -51,6 +52,8 @@ def reproduce(
         Run only this panel of a thesis figure. It repeats.
     jobs
         How many cores to use. The default is all.
+    scheduler
+        The address of a Dask scheduler to spread a thesis figure's seeds over.
     """
     from predstate.api import reproduce as api
 
@@ -71,6 +74,7 @@ def reproduce(
             share=share,
             problems=problem,
             jobs=jobs,
+            scheduler=scheduler,
             **changed(spectral, fitted, online),
         ).summary()
     row = "{experiment}  {panel:11} {series:24} {measure} {mean:.4g} ± {error:.2g}"

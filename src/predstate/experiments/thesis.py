@@ -124,7 +124,8 @@ def _figure(lines: Lines, scale: Scale, measure: Measure = _values) -> list[Poin
     for done, (problem, series) in enumerate(cases):
         report("Training", done / len(cases))
         seeds = [_settings(problem, lines[series], seed, scale) for seed in scale.seeds]
-        for part in scale.workers.map(partial(measure, scale, problem, series), seeds):
+        alone = replace(scale, workers=SERIAL)  # a task may go to another machine
+        for part in scale.workers.map(partial(measure, alone, problem, series), seeds):
             points += part
     report("Training", 1.0)
     return points
