@@ -67,6 +67,11 @@ class Layout:
         return tuple(part.astype(np.int32) for part in np.unravel_index(self.moves, self._shape))
 
     @cached_property
+    def by_action(self) -> Floats:
+        """(actions, moves): multiplying by it sums each action's moves."""
+        return np.eye(self.encoder.n_actions)[self.parts[0]].T
+
+    @cached_property
     def emit_action(self) -> Ints:
         return np.repeat(np.arange(self.encoder.n_actions, dtype=np.int32), self.shown)
 

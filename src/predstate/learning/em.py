@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from predstate.core.arrays import Floats
-from predstate.core.parallel import SERIAL, Workers
+from predstate.core.parallel import SERIAL
 from predstate.core.statistics import total
 from predstate.learning.counts import PENALTY, Counts
 from predstate.learning.data import Data
@@ -49,10 +49,10 @@ def _count_chunk(model: Counts, shrink: float, data: Data) -> Counts:
     return count(model, shrink, data)[0]
 
 
-def expect(model: Counts, data: Data, shrink: float = 0, workers: Workers = SERIAL) -> Counts:
+def expect(model: Counts, data: Data, shrink: float = 0) -> Counts:
     """One pass of EM."""
     chunks = data.split(-(-data.steps // _CHUNK_STEPS))
-    return total(partial(_count_chunk, model, shrink), chunks, workers)
+    return total(partial(_count_chunk, model, shrink), chunks, SERIAL)
 
 
 def anneal(model: Counts, data: Data, batches: int, rng: np.random.Generator) -> Counts:

@@ -33,7 +33,7 @@ def sticky(data: Data, size: int, rng: np.random.Generator) -> Counts:
 def plain(model: Counts, data: Data, size: int, rng: np.random.Generator) -> Counts:
     """Actions keep the state or forget it, whichever they seem nearer to doing in `model`."""
     action = data.layout.parts[0]
-    flow = np.tensordot(np.eye(data.layout.encoder.n_actions)[action].T, model.move, 1) + 1e-9
+    flow = np.tensordot(data.layout.by_action, model.move, 1) + 1e-9
     by_chance = (flow.sum(1) * flow.sum(2)).sum(1) / flow.sum((1, 2))
     kept = (np.einsum("aii->a", flow) - by_chance) / (flow.sum((1, 2)) - by_chance + 1e-9)
     keeps = kept > rng.uniform(0.3, 0.7) if model.size > 1 else rng.random(len(kept)) < 0.5

@@ -33,10 +33,6 @@ _FIELDS = {
 }
 
 
-def is_pomdp_file(path: str | Path) -> bool:
-    return str(path).lower().removesuffix(".gz").endswith((".pomdp", ".mdp"))
-
-
 def read_text(path: str | Path) -> str:
     """A model's or a policy's text, unpacked if its name ends in .gz, with Unix line ends."""
     try:

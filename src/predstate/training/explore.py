@@ -22,8 +22,8 @@ _EPSILON = 0.25  # no model can disagree about a state that none of them has
 
 def _disagreement(fit: Fit, rng: np.random.Generator) -> Floats:
     """(actions, states): how much refits differ on what an action is worth."""
-    action, _, ends, _ = fit.data.layout.parts
-    by_action, value = np.eye(len(fit.visits))[action].T, worth(fit)
+    ends = fit.data.layout.parts[2]
+    by_action, value = fit.data.layout.by_action, worth(fit)
     outcome = fit.rewards + np.outer(1 - ends, value)[:, None]
     resamples = [fit.data.resampled(rng) for _ in range(_RESAMPLES)]
     rivals = [Fit(converge(fit.counts, data, 5), data).moves for data in resamples]

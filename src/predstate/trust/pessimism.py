@@ -23,7 +23,7 @@ _SWEEPS = 60
 def worth(fit: Fit) -> Floats:
     """Roughly what each state is worth to one who can see it, using only what was tried."""
     action, _, ends, _ = fit.data.layout.parts
-    by_action = np.eye(len(fit.visits))[action].T
+    by_action = fit.data.layout.by_action
     moves = fit.moves / (by_action @ fit.moves.sum(2))[action, :, None]
     reward = by_action @ (moves * fit.rewards).sum(2)
     onward = np.tensordot(by_action * (1 - ends), moves, 1)
@@ -83,8 +83,8 @@ def _wear(fit: Fit) -> Floats:
     that is seldom reached in any other way. That state may only be the last that the log saw.
     Elsewhere this is 0.
     """
-    action, _, ends, _ = fit.data.layout.parts
-    by_action, move = np.eye(len(fit.visits))[action].T, fit.counts.move
+    ends = fit.data.layout.parts[2]
+    by_action, move = fit.data.layout.by_action, fit.counts.move
     flow, visits = np.tensordot(by_action * (1 - ends), move, 1), fit.visits + 1e-9
     stays = np.einsum("aii->ai", flow)
     reward = by_action @ (move * fit.rewards).sum(2) / visits
