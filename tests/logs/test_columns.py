@@ -34,8 +34,10 @@ def test_options_name_columns(saved):
     assert log.context.tolist() == [[0], [1]]
     assert log.terminated is None
     assert log.unused == ("age", "note", "site")
-    assert {c.name: [c.text(x) for x in cells] for c, cells in log.constants.items()} == {
-        "age": ["61", "30"]
+    assert {c.name: [c.text(x) for x in cells] for c, cells in log.covariates.items()} == {
+        "age": ["61", "61", "30"],
+        "note": ["v", "u", "w"],
+        "site": ["N", "N", "N"],
     }
 
 
@@ -120,7 +122,7 @@ def test_the_bus_log_needs_no_option(shared):
     assert (len(log), log.steps) == (162, 15_406)
     assert len(log.schema.observations[0].labels) == 78
     assert (log.first == 0).sum() == 77
-    assert [column.name for column in log.constants] == ["group"]
+    assert [column.name for column in log.covariates] == ["group"]
     assert log_objective(log).long_run
 
 
@@ -184,7 +186,7 @@ def test_none_sets_a_standard_column_aside():
 def test_an_id_is_no_context():
     frame = pl.DataFrame({"episode": range(500), "observation": "x"})
     frame = frame.with_columns(name=pl.format("u{}", "episode"), age=pl.col("episode") % 60)
-    assert [(c.name, c.labels) for c in read_log(frame).constants] == [("age", None)]
+    assert [(c.name, c.labels) for c in read_log(frame).covariates] == [("age", None)]
     with pytest.raises(InputError, match="looks like an ID"):
         read_log(frame, context="name")
 

@@ -186,13 +186,14 @@ class RewardBins(Stored, kind="reward-bins"):
 
 
 def _never_logged(log: Episodes) -> Ints:
-    """Last steps with no observation, in episodes that began with one.
+    """Last steps that lack every column which their episode began with.
 
     A log with each observation before its action ends so. Unlike other empty cells, these say
     nothing about the process.
     """
     last = log.offsets[1:] - 1
-    return last[np.isnan(log.observation[last]).all(1) & ~np.isnan(log.first).all(1)]
+    unknown = np.isnan(log.first)
+    return last[(np.isnan(log.observation[last]) | unknown).all(1) & ~unknown.all(1)]
 
 
 @dataclass(frozen=True, eq=False)

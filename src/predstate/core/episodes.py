@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,8 +11,21 @@ from predstate.core.arrays import Bools, Floats, Ints, offsets_of, owners, range
 from predstate.core.schema import Column, Schema, recode_rows
 from predstate.errors import require
 
-_BY_STEP = ("action", "observation", "reward", "probability", "allowed")
+_BY_STEP = ("action", "observation", "reward", "probability", "allowed", "date")
 _BY_EPISODE = ("first", "context", "terminated", "names")
+
+
+class Calendar(NamedTuple):
+    """The column that says when each step happened."""
+
+    name: str
+    dated: bool  # seconds since 1970, and not the column's own numbers
+
+    def text(self, date: float) -> str:
+        if not self.dated:
+            return f"{date:.15g}"
+        moment = datetime.fromtimestamp(0, UTC) + timedelta(seconds=float(date))
+        return moment.strftime("%Y-%m-%d %H:%M:%S").removesuffix(" 00:00:00")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,7 +44,10 @@ class Episodes:
     allowed: Bools | None = None  # (N, actions)
     names: Any = None  # (E,) array: the user's name for each episode
     unused: tuple[str, ...] = ()  # the file's other columns
-    constants: dict[Column, Floats] = field(default_factory=dict)  # those fixed in an episode: (E,)
+    covariates: dict[Column, Floats] = field(default_factory=dict)  # their cells: (N,) float32
+    calendar: Calendar | None = None
+    date: Floats | None = None  # (N,) float64, by that calendar
+    extremes: dict[float, str] = field(default_factory=dict)  # where the farthest rewards stand
     notes: tuple[str, ...] = ()  # what the reader wants the user to know
 
     def __len__(self) -> int:
@@ -76,8 +93,8 @@ class Episodes:
             parts |= {n: getattr(self, n)[index] for n in names if getattr(self, n) is not None}
         if self.terminated is not None:
             parts["terminated"] = parts["terminated"] & (lengths == whole)
-        constants = {column: cells[episodes] for column, cells in self.constants.items()}
-        return replace(self, offsets=offsets_of(lengths), constants=constants, **parts)
+        covariates = {column: cells[rows] for column, cells in self.covariates.items()}
+        return replace(self, offsets=offsets_of(lengths), covariates=covariates, **parts)
 
     def sample(self, steps: int, seed: int = 0) -> "Episodes":
         """The log itself, or random whole episodes of it that hold about `steps` steps."""
@@ -122,4 +139,4 @@ def concatenate(logs: Sequence[Episodes]) -> Episodes:
         arrays = [getattr(log, name) for log in logs]
         parts[name] = None if any(a is None for a in arrays) else np.concatenate(arrays)
     offsets = offsets_of(np.concatenate([log.lengths for log in logs]))
-    return replace(logs[0], offsets=offsets, constants={}, **parts)
+    return replace(logs[0], offsets=offsets, covariates={}, **parts)

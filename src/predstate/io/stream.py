@@ -53,7 +53,7 @@ class Part:
 class StreamedLog:
     """The parts' files last as long as this object does."""
 
-    sample: Episodes  # the first part, cut down if it is long, with the notes and constants
+    sample: Episodes  # the first part, cut down if it is long, with the notes and covariates
     parts: tuple[Callable[[], Episodes], ...]  # together, the whole log
     steps: int
     episodes: int

@@ -33,6 +33,8 @@ class LogOptions:
     """The column of the logger's chance of the action it took."""
     observation_before: tuple[str, ...] = ()
     """The column of what was seen before the action, one for each --observation."""
+    seen_before: tuple[str, ...] = ()
+    """A further column to observe, which was seen before its row's action. It may repeat."""
     context: tuple[str, ...] = ()
     """A column known before the first action, such as a segment. Repeat it for several."""
     allowed: str | None = None
@@ -45,6 +47,8 @@ class LogOptions:
     """terminated if every episode's process ended, cut-off if only the recording did."""
     end_observation: tuple[str, ...] = ()
     """An observation that ends the process. Repeat it for several."""
+    since: str | None = None
+    """Leave out what happened before this date."""
     labels: tuple[str, ...] = ()
     """A column whose numbers are names, never to be binned."""
     readings: tuple[str, ...] = ()

@@ -128,7 +128,7 @@ def _pieces(log: Episodes, data: Data) -> Episodes:
         log.observation[data.offsets[:-1] - 1],
     )
     parts = {"first": first, "context": log.context[episode], "terminated": ends}
-    return replace(log, offsets=data.offsets, names=None, constants={}, **parts).take(data.used)
+    return replace(log, offsets=data.offsets, names=None, **parts).take(data.used)
 
 
 def _saw_more(log: Episodes, fit: Fit, data: Data, logger: Policy) -> bool:

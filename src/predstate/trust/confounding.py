@@ -75,7 +75,9 @@ def refuse_confounded(
 ) -> None:
     """Stop if, group by group, the policy is worth something far from `value`."""
     grouped = {
-        c.name: _groups(c, cells) for c, cells in log.constants.items() if c.name not in ignore
+        c.name: _groups(c, cells[log.offsets[:-1]])
+        for c, cells in log.covariates.items()
+        if c.name not in ignore
     }
     steering = {name: _steering(log, groups) for name, groups in grouped.items()}
     suspects = sorted((name for name in grouped if steering[name] < 1e-3), key=steering.__getitem__)

@@ -3,13 +3,13 @@
 import numpy as np
 
 from predstate.core.arrays import Bools, Floats, Ints
-from predstate.core.episodes import Episodes
+from predstate.core.episodes import Calendar, Episodes
 from predstate.core.schema import Schema
 from predstate.io.rows.codes import Codes, Rows
-from predstate.io.rows.kinds import names_episodes
 from predstate.io.rows.layout import lay_out
 from predstate.io.rows.order import first_rows, put_in_order
 from predstate.io.rows.reader import RowReader
+from predstate.io.rows.since import fill_dates, keep_since
 
 _PROBLEMS = {
     "probability": "the probability is not above 0 and at most 1",
@@ -81,12 +81,24 @@ def prepare(rows: Rows, reader: RowReader, codes: Codes) -> None:
             reader.origin.notes.append(f"The column {name!r} has no numbers, and is unused.")
             del rows[role]
     put_in_order(rows, reader)
+    if "date" in rows:
+        fill_dates(rows)
+    if reader.options.since is not None:
+        keep_since(rows, str(reader.options.since), reader)
+
+
+def _extremes(rows: Rows, reader: RowReader) -> dict[float, str]:
+    if "reward" not in rows:
+        return {}
+    reward = rows["reward"]
+    ends = reward.argmin(), reward.argmax()
+    return {float(reward[row]): reader.origin.at(int(rows["line"][row])) for row in ends}
 
 
 def assemble(rows: Rows, reader: RowReader, codes: Codes) -> Episodes:
     """Uses prepared rows up. What the user should know is added to the reader's notes."""
     schema, notes = codes.schema, reader.origin.notes
-    lay_out(rows, reader.origin, reader.options)
+    lay_out(rows, reader.origin, reader.options, np.array(reader.roles.early))
     _check_steps(rows, reader)
     marks = _end_marks(rows, reader, schema)
     starts = _starts(rows, marks, reader)
@@ -100,7 +112,7 @@ def assemble(rows: Rows, reader: RowReader, codes: Codes) -> Episodes:
         for column, changing in zip(schema.contexts, changes, strict=True)
         if changing
     ]
-    others, changes = _first_known(rows["unused"], starts)
+    calendar = reader.calendar
     unseen = np.full((len(starts), len(schema.observations)), np.nan, np.float32)
     return Episodes(
         schema,
@@ -115,9 +127,8 @@ def assemble(rows: Rows, reader: RowReader, codes: Codes) -> Episodes:
         allowed=rows.get("allowed"),
         names=reader.names_of(rows["episode"][starts]),
         unused=tuple(name.strip() for name in reader.roles.unused),
-        constants={
-            column: cells
-            for column, cells, changing in zip(codes.unused, others.T, changes, strict=True)
-            if not changing and len(np.unique(cells)) > 1 and not names_episodes(column, cells)
-        },
+        covariates=dict(zip(codes.unused, rows["unused"].T, strict=True)),
+        calendar=Calendar(calendar.source.strip(), calendar.dated) if calendar else None,
+        date=rows.get("date"),
+        extremes=_extremes(rows, reader),
     )

@@ -1,10 +1,13 @@
 """One column's cells as an array, for each part that a column can play."""
 
+from contextlib import suppress
+
 import numpy as np
 import polars as pl
 
 from predstate.core.arrays import Bools, Floats, Ints
 from predstate.core.schema import Column
+from predstate.errors import InputError
 from predstate.io.rows.kinds import MOST_FLAGS, kind_of
 from predstate.io.rows.labels import Vocabulary, as_text
 from predstate.io.tables.dates import Dates
@@ -59,7 +62,8 @@ class StepReader:
         self._numbers, self._dates = Numbers(origin, options.decimal), Dates(origin, options.dates)
         self.dated: bool | None = None
 
-    def read(self, cells: pl.Series, line: Ints) -> Floats:
+    def parse(self, cells: pl.Series) -> Floats:
+        """NaN where a cell is neither."""
         if cells.dtype.is_temporal():
             self.dated = True
             moments = (
@@ -74,7 +78,10 @@ class StepReader:
                     first.str.contains(r"\d[:/-]|\d\.\d+\.\d{2,4}\b|\d.*[ 年].*\d{2}").any()
                 )
             values = self._dates.parse(as_text(text)) if self.dated else self._counts(text)
-        steps = values.to_numpy()
+        return values.to_numpy()
+
+    def read(self, cells: pl.Series, line: Ints) -> Floats:
+        steps = self.parse(cells)
         problem = (
             f"is not a {'date' if self.dated else 'number'}. Correct it, or name another --step"
         )
@@ -95,13 +102,13 @@ class CellReader:
         self, name: str, head: pl.Series, kind: str | None, numbers: Numbers, most_whole: int
     ) -> None:
         self.name, self.source, self._numbers = name, head.name, numbers
-        self._kind = kind or kind_of(head, numbers, most_whole)
+        self.kind = kind or kind_of(head, numbers, most_whole)
         self._vocabulary, self._largest = Vocabulary(), 1
 
     def read(self, cells: pl.Series, line: Ints, lenient: bool = False) -> Floats:
         """If `lenient`, whatever would be refused counts as empty."""
         origin = self._numbers.origin
-        if self._kind == "labels":
+        if self.kind == "labels":
             if lenient and len(self._vocabulary) > MAX_LABELS:
                 return np.full(len(cells), -1, np.float32)
             codes = self._vocabulary.codes(cells)
@@ -112,9 +119,11 @@ class CellReader:
                 )
             return codes.astype(np.float32)
         if lenient:
-            return self._numbers.parse(cells).cast(pl.Float32).to_numpy()
+            with suppress(InputError):
+                return self._numbers.parse(cells).cast(pl.Float32).to_numpy()
+            return np.full(len(cells), np.nan, np.float32)
         values = read_numbers(cells, line, self._numbers, "Correct it, empty it, or give --labels")
-        if self._kind == "flags":
+        if self.kind == "flags":
             bad = (values < 0) | (values >= 1 << MOST_FLAGS) | (values % 1 > 0)
             _refuse(cells, bad, line, origin, f"is not a set of {MOST_FLAGS} flags. Give --labels")
             self._largest = max(self._largest, int(np.nan_to_num(values).max()))
@@ -122,9 +131,9 @@ class CellReader:
 
     def settle(self) -> tuple[Column, Floats | None]:
         """The column and, for labels, the final cell for each provisional one."""
-        if self._kind == "labels":
+        if self.kind == "labels":
             labels, codes = self._vocabulary.settled()
             return Column(self.name, labels), np.where(codes < 0, np.nan, codes).astype(np.float32)
         # Whole bytes, so that a rare top flag does not change the column from log to log.
-        bits = -(-self._largest.bit_length() // 8) * 8 if self._kind == "flags" else 0
+        bits = -(-self._largest.bit_length() // 8) * 8 if self.kind == "flags" else 0
         return Column(self.name, bits=bits), None

@@ -1,6 +1,7 @@
 """The final schema of a log, and the way to it from the codes given while reading."""
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -11,11 +12,12 @@ from numpy.typing import NDArray
 from predstate.core.arrays import Bools, Floats, Ints
 from predstate.core.schema import Columns, Schema
 from predstate.io.rows.cells import CellReader
+from predstate.io.rows.covariates import TimeReader
 from predstate.io.rows.labels import Vocabulary
 
 # An entry for each row. Always: line, episode, action, and the (rows, columns) cells observation,
-# context and unused. Where the table has them: step, reward, terminated, probability, before and
-# allowed. An empty cell is NaN, or -1 for an action.
+# context and unused. Where the table has them: step, date, reward, terminated, probability, before
+# and allowed. An empty cell is NaN, or -1 for an action.
 Rows = dict[str, NDArray[Any]]
 
 
@@ -39,7 +41,10 @@ class Codes:
 
     @classmethod
     def settle(
-        cls, actions: Vocabulary | None, allowed: Vocabulary, readers: dict[str, list[CellReader]]
+        cls,
+        actions: Vocabulary | None,
+        allowed: Vocabulary,
+        readers: Mapping[str, Sequence[CellReader | TimeReader]],
     ) -> "Codes":
         """An action that is allowed somewhere counts even if it was never taken."""
         labels: tuple[str, ...] = ()

@@ -49,10 +49,12 @@ class _Layout:
         if lone := int((self.idle & self.first & self.last).sum()):
             self.origin.notes.append(f"{lone:,} of the episodes have no action and were left out.")
 
-    def place_observations(self) -> None:
+    def place_observations(self, early: Bools) -> None:
         """Leaves what each episode began with in the `before` of its first step."""
         rows, observed = self.rows, self.options.observed
-        seen = rows["observation"]
+        seen, early = rows["observation"], early & (observed != "before")
+        ahead = seen[:, early]
+        seen[:, early] = _from_next_row(ahead, self.last)
         if "before" in rows:
             self._check_chain()
         elif observed == "before":
@@ -62,10 +64,10 @@ class _Layout:
                 self.closing & ~np.isnan(seen).all(1),
                 f"an episode's last row has an observation but no action. {ASK_OBSERVED}",
             )
-        if self.opening.any():
-            rows.setdefault("before", np.full_like(seen, np.nan))
+        if self.opening.any() or early.any():
+            rows.setdefault("before", np.full_like(seen, np.nan))[:, early] = ahead
             rows["before"][np.roll(self.opening, 1)] = seen[self.opening]
-        if observed != "before" and (count := int(self.closing.sum())):
+        if observed != "before" and not early.any() and (count := int(self.closing.sum())):
             self.origin.notes.append(f"{count:,} last rows have no action and were left out.")
 
     def _check_chain(self) -> None:
@@ -116,11 +118,11 @@ class _Layout:
         return unpaid
 
 
-def lay_out(rows: Rows, origin: Origin, options: LogOptions) -> None:
-    """Leaves a row for each step."""
+def lay_out(rows: Rows, origin: Origin, options: LogOptions, early: Bools) -> None:
+    """Leaves a row for each step. `early` marks the columns of --seen-before."""
     layout = _Layout(rows, origin, options)
     layout.check_idle_rows()
-    layout.place_observations()
+    layout.place_observations(early)
     dropped = layout.idle | layout.place_rewards() if "reward" in rows else layout.idle
     if dropped.all():
         raise origin.error("no row has an action and what followed it. Fill the column of actions")

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from predstate.core.arrays import Floats, Ints
-from predstate.errors import InputError
 from predstate.io.rows.cells import MAX_LABELS, CellReader, StepReader, read_flags, read_numbers
 from predstate.io.rows.codes import Codes, Rows
+from predstate.io.rows.covariates import calendar_reader, covariate_readers
 from predstate.io.rows.kinds import FEW, looks_like_id
 from predstate.io.rows.labels import Vocabulary, as_text, tidy
 from predstate.io.rows.roles import find_roles, wanted_keys
@@ -72,8 +72,11 @@ class RowReader:
         self._cells = {
             "observation": self._readers(head, roles.observations, _MOST_WHOLE_LABELS),
             "context": self._readers(head, roles.contexts, FEW),
-            "unused": self._constant_readers(head, episode),
         }
+        where = episode, self.origin, options
+        self.calendar = calendar_reader(head, roles.single.get("step"), roles.unused, *where)
+        others = [n for n in roles.unused if not self.calendar or n != self.calendar.source]
+        self._covariates = covariate_readers(head, others, *where)
 
     @staticmethod
     def _is_filler(cells: pl.Series) -> bool:
@@ -98,18 +101,6 @@ class RowReader:
             CellReader(name, head[column], kinds.get(column), self._new_numbers(), whole)
             for name, column in names.items()
         ]
-
-    def _constant_readers(self, head: pl.DataFrame, episode: Ints) -> list[CellReader]:
-        """For the unused columns that may prove to be fixed within each episode."""
-        readers = []
-        for name in self.roles.unused if "episode" in self.roles.single else ():
-            pairs = pl.DataFrame({"cell": as_text(head[name]), "episode": episode}).drop_nulls()
-            if len(pairs) and pairs.n_unique() == pairs["episode"].n_unique():
-                try:
-                    readers += self._readers(head, {name.strip(): name}, FEW)
-                except InputError:  # no cell of an unused column may stop the reading
-                    continue
-        return readers
 
     def _episode_keys(self, batch: pl.DataFrame) -> Ints:
         """A 64-bit hash of each row's episode name."""
@@ -162,8 +153,11 @@ class RowReader:
                     "Name another column with --allowed, or give --allowed none"
                 )
         for role, readers in self._cells.items():
-            read = [r.read(batch[r.source], line, role == "unused") for r in readers]
-            rows[role] = _matrix(read, len(batch))
+            rows[role] = _matrix([r.read(batch[r.source], line) for r in readers], len(batch))
+        unused = [r.read(batch[r.source], line, lenient=True) for r in self._covariates]
+        rows["unused"] = _matrix(unused, len(batch))
+        if self.calendar is not None:
+            rows["date"] = self.calendar.seconds(batch[self.calendar.source])
         if self.roles.before:
             pairs = zip(self._cells["observation"], self.roles.before, strict=True)
             rows["before"] = _matrix([r.read(batch[name], line) for r, name in pairs], len(batch))
@@ -183,7 +177,7 @@ class RowReader:
     def settle(self) -> Codes:
         """Call it once every batch is read."""
         actions = self._actions if "action" in self.roles.single else None
-        return Codes.settle(actions, self._allowed, self._cells)
+        return Codes.settle(actions, self._allowed, {**self._cells, "unused": self._covariates})
 
 
 def _matrix(columns: list[Floats], count: int) -> Floats:

@@ -28,6 +28,7 @@ class Roles:
     single: dict[str, str]  # by role
     observations: dict[str, str]  # by the name that the schema gives each
     before: tuple[str, ...]  # none, or one for each observation
+    early: tuple[bool, ...]  # for each observation: it alone was seen before its row's action
     contexts: dict[str, str]
     unused: tuple[str, ...]
     kinds: dict[str, str]  # labels, readings or flags, where an option says
@@ -138,9 +139,13 @@ def find_roles(columns: Sequence[str], origin: Origin, options: LogOptions) -> R
                 raise header.missing(name, role)
     given = header.given(options.observation, "observation")
     given_before = header.given(options.observation_before, "observation_before")
+    early = header.given(options.seen_before, "seen_before")
     contexts = header.given(options.context, "context")
     single = _single_columns(header, options, single)
     observations, before = _observation_columns(header, given, given_before)
+    if early.keys() & observations.keys():
+        raise origin.error("a column cannot be both an --observation and --seen-before")
+    observations, before = observations | early, before and (*before, *early.values())
     if not contexts and not header.find("context", header.free):
         contexts = header.take(header.group("context", header.free))
     kinds = {
@@ -148,4 +153,5 @@ def find_roles(columns: Sequence[str], origin: Origin, options: LogOptions) -> R
         for kind in ("labels", "readings", "flags")
         for column in _Header(columns, origin).given(getattr(options, kind), kind).values()
     }
-    return Roles(single, observations, before, contexts, tuple(header.free), kinds)
+    is_early = tuple(name in early for name in observations)
+    return Roles(single, observations, before, is_early, contexts, tuple(header.free), kinds)
