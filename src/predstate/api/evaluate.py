@@ -24,6 +24,7 @@ from predstate.training.objective import is_stated, objective_for
 
 _EPISODES, _EPISODES_IN_A_MODEL = 1000, 10_000
 _UNTIL_IT_ENDS = Objective(10_000)  # for an environment with no step limit
+_OF_THE_REVIEW = {"ignore", "outliers"}
 
 
 def evaluate(
@@ -38,11 +39,12 @@ def evaluate(
     """The value of a policy, or of each in a list and the differences between them.
 
     A policy is a `Policy`, a file, "random", "always:ACTION", a dict from observation to action or
-    a function. The other options are the objective's, the rewards' and the log's.
+    a function. The other options are the objective's, the rewards', the log's, and the review's
+    `ignore` and `outliers`.
     """
     settings = Settings().updated(**options)
     taken = vars(settings.goal) | vars(settings.rewards) | vars(settings.log)
-    others = ", ".join(sorted(options.keys() - taken.keys()))
+    others = ", ".join(sorted(options.keys() - taken.keys() - _OF_THE_REVIEW))
     require(not others, f"{others} is an option of train, and has no meaning in evaluate")
     require(seed >= 0, f"--seed {seed}: give 0 or more")
     specs = list(policy) if isinstance(policy, list | tuple) else [policy]
@@ -50,7 +52,7 @@ def evaluate(
     names = [policy_name(spec, place) for place, spec in enumerate(specs)]
     with start_workers(jobs) as workers:
         if is_world(source):
-            for_logs = ", ".join(changed(settings.log))
+            for_logs = ", ".join(changed(settings.log, settings.task))
             require(not for_logs, f"{for_logs} says how to read a log, but {source} is a world")
             return _in_world(specs, names, open_world(source), settings, episodes, seed)
         require(episodes is None, "--episodes is for a world: a log is used whole. Leave it out")
@@ -112,7 +114,7 @@ def _in_world(
         for name, (z, lengths) in zip(names, samples, strict=True)
     ]
     differences = [
-        Difference(first, second, {"measured": Interval.of_mean(one.returns - other.returns)})
-        for (first, one), (second, other) in combinations(zip(names, samples, strict=True), 2)
+        Difference.of(first, second, {"measured": Interval.of_mean(one.returns - other.returns)})
+        for (first, one), (second, other) in combinations(zip(evaluated, samples, strict=True), 2)
     ]
     return Evaluation(objective, episodes, evaluated, differences, warnings)

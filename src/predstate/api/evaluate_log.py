@@ -1,19 +1,18 @@
 """`evaluate` on a log: the model's estimate, beside two that reweight the logged steps."""
 
-from functools import partial
 from itertools import combinations
 
 import numpy as np
 
 from predstate.control.arena import first_payer, served
 from predstate.control.returns import episodes_for, simulate
-from predstate.control.rewards import options_for, payer_for, reward_log, with_stop_of
+from predstate.control.rewards import options_for, payer_for, reward_log, stopping
 from predstate.core.encoder import Encoder
 from predstate.core.episodes import Episodes
 from predstate.core.objective import Objective
 from predstate.core.parallel import Workers, generator
 from predstate.core.payoff import repaid
-from predstate.core.returns import Returns
+from predstate.core.returns import Interval, Returns
 from predstate.errors import require
 from predstate.io.endings import log_objective
 from predstate.learning.search import near_best_fits
@@ -23,10 +22,13 @@ from predstate.policies.policy import Policy
 from predstate.pomdp.model import POMDP
 from predstate.report.evaluation import Difference, Estimates, Evaluated, Evaluation
 from predstate.training.large import is_large
-from predstate.training.objective import is_stated, objective_for
+from predstate.training.objective import objective_for
+from predstate.trust.baseline import stopped_returns
 from predstate.trust.interval import model_values
 from predstate.trust.logger import fit_logger
 from predstate.trust.offpolicy import Reweighted, reweighted
+from predstate.trust.review.claims import Claim
+from predstate.trust.review.review import Review
 
 LOGGER = "the logger"
 _REWEIGHTINGS = ("importance_sampling", "doubly_robust")
@@ -42,15 +44,14 @@ def on_log(
     workers: Workers,
 ) -> Evaluation:
     """`own` is the policies' objective, if they have one. The logger joins them as the last."""
-    stated = is_stated(settings.goal)
-    objective = objective_for(settings.goal, own or (None if stated else log_objective(log)))
-    log, payer = _with_rewards(log, policies, settings.rewards)
+    review = Review.of(log, settings)
+    objective = objective_for(settings.goal, own or log_objective(log))
+    log, payer = _with_rewards(review.log, policies, settings.rewards)
     for name, policy in zip(names, policies, strict=True):
         _check_actions(name, policy, log, payer)
-    stops = payer is not None and payer.payoff is not None and payer.payoff.stop is not None
-    prepare = partial(with_stop_of, payer=payer) if payer and stops else None
     fits = [] if is_large(log) else near_best_fits(log, seed, workers)
-    model = fits[0].model if fits else None
+    fit, prepare = next(iter(fits), None), stopping(payer)
+    model = fit.model if fit else None
     logger = fit_logger(log, model)
     policies, names = [*(served(policy, payer) for policy in policies), logger], [*names, LOGGER]
 
@@ -61,32 +62,52 @@ def on_log(
             f"{name} cannot be judged from this log: it has too many distinct observations for "
             f"a model, and {check.obstacle}. Evaluate it in a world",
         )
-    arguments = policies[:-1], objective, seed, workers, prepare, logger
+    arguments = policies[:-1], objective, seed, workers, prepare, None if prepare else logger
     values = model_values(fits, *arguments) if fits else None
     world = prepare(model) if prepare and model else model
+    stops = prepare is not None and world is not None
     evaluated = [
         Evaluated(
-            name,
-            {"model": values.interval(i) if values else None, **_reweightings(check)},
-            *_simulated(world, policy, objective, seed),
-            check.effective_episodes,
-            check.obstacle,
-        )
-        for i, (name, policy, check) in enumerate(zip(names, policies, checks, strict=True))
-    ]
-    differences = [
-        Difference(
             names[i],
-            names[j],
-            {
-                "model": values.difference(i, j) if values else None,
-                **_reweightings(checks[i], checks[j]),
-            },
+            {"model": values.interval(i) if values else None, **_reweightings(checks[i])},
+            *_simulated(world, policies[i], objective, seed),
+            checks[i].effective_episodes,
+            checks[i].obstacle,
         )
-        for i, j in combinations(range(len(names)), 2)
+        for i in range(len(policies) - stops)
     ]
-    warnings = [*log.notes, *(_disagreement(e) for e in evaluated if _disagrees(e.estimates))]
-    return Evaluation(objective, len(log), evaluated, differences, warnings)
+    if stops and world is not None:
+        evaluated.append(_stopping_logger(log, world, objective, seed))
+
+    def difference(i: int, j: int) -> Difference:
+        if stops and j == len(policies) - 1:
+            estimates = _in_model(evaluated[i].value - evaluated[j].value)
+        else:
+            estimates = _in_model(values.difference(i, j) if values else None)
+            estimates |= _reweightings(checks[i], checks[j])
+        return Difference.of(evaluated[i], evaluated[j], estimates)
+
+    pairs = {pair: difference(*pair) for pair in combinations(range(len(names)), 2)}
+    claims = [
+        Claim(names[i], policies[i], evaluated[i].value, pairs[i, len(names) - 1].value)
+        for i in range(len(names) - 1)
+    ]
+    warnings = [
+        *log.notes,
+        *review.check(log, claims, logger, fit, payer, objective, seed, workers),
+        *(_disagreement(e) for e in evaluated if _disagrees(e.estimates)),
+    ]
+    return Evaluation(objective, len(log), evaluated, list(pairs.values()), warnings)
+
+
+def _in_model(interval: Interval | None) -> Estimates:
+    return {"model": interval, **dict.fromkeys(_REWEIGHTINGS)}
+
+
+def _stopping_logger(log: Episodes, model: POMDP, objective: Objective, seed: int) -> Evaluated:
+    returns = stopped_returns(log, model, objective, seed)
+    length = float(log.lengths.clip(max=objective.steps).mean())
+    return Evaluated(LOGGER, _in_model(Interval.of_mean(returns)), Returns.of(returns), length)
 
 
 def _with_rewards(

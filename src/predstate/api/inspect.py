@@ -12,7 +12,7 @@ from predstate.core.episodes import Episodes
 from predstate.core.objective import Objective
 from predstate.core.rollout import Environment
 from predstate.core.schema import Column, Schema, row_text
-from predstate.errors import InputError, require
+from predstate.errors import require
 from predstate.io.store import load
 from predstate.options.settings import Settings, changed
 from predstate.policies.policy import Policy
@@ -59,6 +59,7 @@ def _first_steps(log: Episodes) -> list[dict[str, Any]]:
 def _of_log(source: Any, settings: Settings) -> dict[str, Any]:
     from predstate.io.endings import log_objective
     from predstate.io.stream import stream_log
+    from predstate.trust.review.endings import ending_question
 
     streamed = stream_log(source, settings.log)
     log = streamed.sample if streamed else open_log(source, settings.log)
@@ -68,10 +69,10 @@ def _of_log(source: Any, settings: Settings) -> dict[str, Any]:
         ended += int(part.ended.sum())
         returns += [] if part.reward is None else [group_sums(part.reward, part.offsets)]
     length, notes, objective = np.concatenate(lengths), list(log.notes), None
-    try:
-        objective = None if log.reward is None else log_objective(log)
-    except InputError as question:
+    if log.reward is not None and (question := ending_question(log)):
         notes.append(f"The objective is open: {question}.")
+    elif log.reward is not None:
+        objective = log_objective(log)
     return {
         "kind": "log",
         "episodes": len(length),

@@ -1,6 +1,8 @@
 """Applies the user's rewards and stop action to a log, an encoder or a model."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 
 import numpy as np
@@ -72,6 +74,12 @@ def with_stop_of(model: POMDP, payer: Encoder) -> POMDP:
     table = payer.payoff.table[action][:, np.append(code, UNSEEN)]
     payoff = Payoff(payer.payoff.kept[action], table, payer.payoff.stop[action[:-1]])
     return _paying(model, replace(own, schema=schema, rewards=None, payoff=payoff), payoff)
+
+
+def stopping(payer: Encoder | None) -> Callable[[POMDP], POMDP] | None:
+    """`with_stop_of` for this payer, if it has a stop action."""
+    stops = payer is not None and payer.payoff is not None and payer.payoff.stop is not None
+    return partial(with_stop_of, payer=payer) if payer and stops else None
 
 
 def marked(encoder: Encoder, options: RewardOptions) -> Encoder:

@@ -96,6 +96,23 @@ class Episodes:
         covariates = {column: cells[rows] for column, cells in self.covariates.items()}
         return replace(self, offsets=offsets_of(lengths), covariates=covariates, **parts)
 
+    def cut(self, steps: int) -> "Episodes":
+        """The same steps, with each long episode as several of at most this many."""
+        starts = np.flatnonzero(self.time % steps == 0)
+        return self.split(np.append(starts, self.steps))
+
+    def split(self, offsets: Ints) -> "Episodes":
+        """The same steps in shorter episodes: `offsets` includes this log's own."""
+        starts = offsets[:-1]
+        return replace(
+            self,
+            offsets=offsets,
+            first=self.observation_before[starts],
+            context=self.context[owners(self.offsets)[starts]],
+            terminated=None if self.terminated is None else self.ended[offsets[1:] - 1],
+            names=None,
+        )
+
     def sample(self, steps: int, seed: int = 0) -> "Episodes":
         """The log itself, or random whole episodes of it that hold about `steps` steps."""
         if self.steps <= steps:

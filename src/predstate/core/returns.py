@@ -1,7 +1,7 @@
 """A distribution of returns, and an interval for a value."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from predstate.core.arrays import Floats
 from predstate.errors import require
 
 LEVELS = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
+_ROUNDING = 1e-9  # of a sum of up to 100,000 rewards, with room to spare
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,14 @@ class Interval:
         below = math.hypot(self.mean - self.low, other.high - other.mean)
         above = math.hypot(self.high - self.mean, other.mean - other.low)
         return Interval(mean, mean - below, mean + above)
+
+    def beyond_rounding(self, *figures: "Interval") -> "Interval":
+        """For a difference of these figures: whatever rounding alone could make of 0 is 0."""
+        dust = _ROUNDING * max(max(abs(f.low), abs(f.high)) for f in figures)
+        return Interval(*(0.0 if abs(end) <= dust else end for end in astuple(self)))
+
+    def within(self, low: float, high: float) -> "Interval":
+        return Interval(*(min(max(end, low), high) for end in astuple(self)))
 
     @classmethod
     def of_mean(cls, samples: Floats) -> "Interval":

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from predstate.errors import require
+
 
 @dataclass(frozen=True, kw_only=True)
 class Goal:
@@ -28,10 +30,18 @@ class Task:
     frontier: bool = False
     """Also plan for several CVaR levels, and show mean against CVaR in the report."""
     ignore: tuple[str, ...] = ()
-    """An unused column that is known to be harmless, such as one recorded after the episode."""
+    """A column that the review may pass over, such as an outcome. It may repeat."""
+    outliers: str | None = None
+    """For a few rewards far from the rest: keep them, or replace them with usual ones."""
     seed: int = 0
     """Results depend on the seed, not on the jobs."""
     jobs: int | None = None
     """How many cores to use. The default is all."""
     scheduler: str | None = None
     """The address of a Dask scheduler to spread the work over."""
+
+    def __post_init__(self) -> None:
+        names = [self.ignore] if isinstance(self.ignore, str) else self.ignore or ()
+        object.__setattr__(self, "ignore", tuple(map(str, names)))
+        choice = self.outliers
+        require(choice in (None, "keep", "replace"), f"--outliers {choice}: give keep or replace")

@@ -81,6 +81,12 @@ class Difference:
     second: str
     estimates: Estimates
 
+    @classmethod
+    def of(cls, first: Evaluated, second: Evaluated, estimates: Estimates) -> "Difference":
+        sizes = first.value, second.value
+        exact = {name: each and each.beyond_rounding(*sizes) for name, each in estimates.items()}
+        return cls(first.name, second.name, exact)
+
     @property
     def value(self) -> Interval:
         return _first(self.estimates)

@@ -16,7 +16,9 @@ from predstate.policies.simple import random_policy
 from predstate.pomdp.model import POMDP
 from predstate.training.job import Job
 from predstate.training.large import is_large
+from predstate.training.online import sampled_steps
 from predstate.training.result import Result
+from predstate.trust.baseline import stopped_returns
 from predstate.trust.ensemble import try_in
 from predstate.trust.interval import Values, model_values
 from predstate.trust.logger import fit_logger
@@ -26,6 +28,10 @@ _SIMULATED_STEPS = 250_000
 _ENOUGH_EPISODES = 10  # to take a mean from
 _ENOUGH_FOR_TAILS = 1000
 _MOST_CONTEXTS = 20
+
+
+def _figures(value: Interval, baseline: Interval, gain: Interval) -> dict[str, Interval]:
+    return {"value": value, "baseline": baseline, "gain": gain.beyond_rounding(value, baseline)}
 
 
 @dataclass(eq=False)
@@ -63,13 +69,16 @@ class _Assessment:
 
     @cached_property
     def _logged(self) -> Floats | None:
-        """The logger's own returns, if its episodes all run as long as the objective does."""
-        log, objective = self._baseline_log, self.job.objective
-        whole: Bools = log.lengths >= objective.steps
-        if log.terminated is not None:
-            whole |= log.terminated
-        enough = len(log) >= _ENOUGH_EPISODES and (whole.all() or self.job.world is not None)
-        return objective.returns(log) if enough else None
+        """The logger's own returns, if its episodes all run as long as the policy's will."""
+        job, objective = self.job, self.job.objective
+        if job.settings.rewards.stops:
+            model = job.prepare(job.fits[0].model)
+            return stopped_returns(job.log, model, objective, job.settings.task.seed)
+        log = self._baseline_log.take(slice(None), objective.steps)
+        whole: Bools = (log.lengths == objective.steps) | log.ended[log.offsets[1:] - 1]
+        if self.fresh is not None:  # the world's own step limit cut those off too
+            whole |= log.lengths < sampled_steps(objective)
+        return objective.returns(log) if len(log) >= _ENOUGH_EPISODES and whole.all() else None
 
     @cached_property
     def _values(self) -> Values | None:
@@ -86,8 +95,8 @@ class _Assessment:
         trials = [try_in([self.judge] * 8, p, mean, steps, generator(seed)) for p in policies]
         return Values(np.array([t.returns for t in trials]), trials[0].context)
 
-    def _mean(self, log: Episodes, context: int | None) -> Interval | None:
-        totals, encoder = self.job.objective.returns(log), self.policy.encoder
+    def _mean(self, log: Episodes, totals: Floats, context: int | None) -> Interval | None:
+        encoder = self.policy.encoder
         if context is not None:
             totals = totals[encoder.contexts.encode(log.recoded(encoder.schema).context) == context]
         return Interval.of_mean(totals) if len(totals) > 1 else None
@@ -100,14 +109,22 @@ class _Assessment:
 
     def figures(self, context: int | None = None) -> dict[str, Interval] | None:
         """The value, the baseline and the gain; None where too little is known to say."""
-        measured, logged = self.fresh is not None, self._logged is not None
-        value = self._mean(self.fresh, context) if self.fresh else self._modelled(0, context)
-        baseline = self._mean(self._baseline_log, context) if logged else self._modelled(1, context)
+        fresh, logged = self.fresh, self._logged
+        value = (
+            self._modelled(0, context)
+            if fresh is None
+            else self._mean(fresh, self.job.objective.returns(fresh), context)
+        )
+        baseline = (
+            self._modelled(1, context)
+            if logged is None
+            else self._mean(self._baseline_log, logged, context)
+        )
         if value is None or baseline is None:
             return None
-        paired = None if measured or logged else self._values
+        paired = self._values if fresh is None and logged is None else None
         gain = paired.difference(0, 1, context) if paired else value - baseline
-        return {"value": value, "baseline": baseline, "gain": gain}
+        return _figures(value, baseline, gain)
 
     def without_model(self) -> dict[str, Interval]:
         """The figures for a problem too large to simulate."""
@@ -129,14 +146,17 @@ class _Assessment:
                 "that can be trusted, and the log rarely acts as the policy would. The figures "
                 "shown are the logger's, and the interval is all that the rewards allow."
             )
-        return {"value": value, "baseline": baseline, "gain": value - baseline}
+        return _figures(value, baseline, value - baseline)
 
     def _stretched(self) -> Floats:
-        """Each logged episode's mean reward, kept up for as long as the objective runs."""
-        log, objective = self.job.log, self.job.objective
+        """The logged returns, with each cut-off episode keeping up its mean reward."""
+        objective = self.job.objective
+        log = self._baseline_log.take(slice(None), objective.steps)
         assert log.reward is not None
         rate = np.add.reduceat(log.reward, log.offsets[:-1]) / log.lengths
-        return rate * objective.weights(np.arange(objective.steps)).sum()
+        weights = objective.weights(np.arange(objective.steps))
+        rest = (weights.sum() - weights.cumsum()[log.lengths - 1]) * ~log.ended[log.offsets[1:] - 1]
+        return objective.returns(log) + rate * rest
 
     def _simulated(self, policy: Policy) -> Returns:
         job = self.job

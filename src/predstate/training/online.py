@@ -26,6 +26,11 @@ _ENOUGH_TO_SIZE_UP = 1000  # episodes that show whether the problem is large
 _LONGEST_WITHOUT_HORIZON = 2 * LONG_RUN_WINDOW
 
 
+def sampled_steps(objective: Objective) -> int:
+    """Where an episode that is sampled for learning is cut off."""
+    return objective.horizon or min(objective.steps, _LONGEST_WITHOUT_HORIZON)
+
+
 @dataclass(frozen=True)
 class _Sampler:
     world: Environment
@@ -33,8 +38,8 @@ class _Sampler:
     seed: int
 
     def __call__(self, actor: Actor, episodes: int, *purpose: int | str) -> Episodes:
-        steps = self.objective.horizon or min(self.objective.steps, _LONGEST_WITHOUT_HORIZON)
-        return rollout(self.world, actor, episodes, steps, generator(self.seed, "online", *purpose))
+        rng = generator(self.seed, "online", *purpose)
+        return rollout(self.world, actor, episodes, sampled_steps(self.objective), rng)
 
 
 def train_online(

@@ -25,7 +25,8 @@ from predstate.training.job import Job
 from predstate.training.objective import is_stated, objective_for
 from predstate.training.result import Result
 from predstate.trust.checks import check_fit
-from predstate.trust.confounding import refuse_confounded
+from predstate.trust.review.claims import Claim
+from predstate.trust.review.review import Review
 
 _EVALUATED_FROM = 1000  # episodes of budget
 _FEW_STEPS = 200
@@ -45,7 +46,8 @@ def train_on_log(
         require(name == "checkpoint", f"--{name.replace('_', '-')} is for a world, not a log")
     require(task.model != "exact", "--model exact needs a known model: give a .POMDP file")
     settings = replace(settings, rewards=options_for(log, settings.rewards))
-    log = reward_log(log, settings.rewards)
+    review = Review.of(log, settings)
+    log = reward_log(review.log, settings.rewards)
     parts = [partial(_rewarded, part, settings.rewards) for part in parts]
     require(
         len(log.schema.actions) > 1 or settings.rewards.stops,
@@ -57,9 +59,7 @@ def train_on_log(
         "the log has no rewards, so there is nothing to maximise. Name their column with --reward, "
         "or supply them with --observation-reward or --step-cost. `learn` needs none",
     )
-    objective = objective_for(
-        settings.goal, None if is_stated(settings.goal) else log_objective(log)
-    )
+    objective = objective_for(settings.goal, log_objective(log))
     require(
         not (objective.long_run and (log.ended.any() or settings.rewards.stops)),
         "episodes that end have no long run: give --horizon or --discount",
@@ -71,9 +71,11 @@ def train_on_log(
     if policy.encoder.payoff is None:
         policy = replace(policy, encoder=marked(policy.encoder, settings.rewards))
     result = assess(job, policy)
-    if result.judge is not None:
-        figures = result.value, result.gain, task.ignore
-        refuse_confounded(log, job.fits[0], policy, objective, *figures, job.prepare, task.seed)
+    assert result.logger is not None
+    claims = [Claim("the policy", policy, result.value, result.gain)]
+    fit = job.fits[0] if result.judge else None
+    how = policy.encoder, objective, task.seed, workers
+    result.warnings += review.check(log, claims, result.logger, fit, *how)
     return _finished(job, result)
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from predstate.core.arrays import Floats, Ints
+from predstate.core.arrays import Floats
 from predstate.core.episodes import Episodes
 from predstate.core.objective import Objective
 from predstate.core.parallel import generator
@@ -19,7 +19,7 @@ from predstate.policies.policy import Policy
 from predstate.pomdp.model import POMDP
 from predstate.trust.held_out import Calibration, calibration, scores
 from predstate.trust.offpolicy import taken_chances
-from predstate.trust.peeking import chances_foretell_events, state_explains_choices
+from predstate.trust.peeking import state_explains_choices
 
 THIN = 10  # an action taken fewer times in a state is thinly covered
 _MOST_STEPS = 60_000  # of the log, for each check
@@ -101,7 +101,9 @@ def check_fit(
     """
     rng = generator(seed, "checks")
     data = fit.data.shuffled(rng)
-    coverage = _coverage(fit, prepare(fit.model) if prepare else fit.model, policy, objective, rng)
+    coverage = coverage_of(
+        fit, prepare(fit.model) if prepare else fit.model, policy, objective, rng
+    )
     saw_more = logger is not None and _saw_more(log, fit, _first_steps(data, _MOST_STEPS), logger)
     if len(data.used) < _FEWEST_EPISODES:
         return Checks(0, {}, None, None, coverage, saw_more)
@@ -120,25 +122,17 @@ def _first_steps(data: Data, steps: int) -> Data:
 
 def _pieces(log: Episodes, data: Data) -> Episodes:
     """The part of the log that `data` uses. A long episode comes in pieces, as it was learned."""
-    episode: Ints = data.episode
-    ends = log.ended[data.offsets[1:] - 1] & (log.lengths[episode] != data.layout.time_limit)
-    first = np.where(
-        (data.offsets[:-1] == log.offsets[episode])[:, None],
-        log.first[episode],
-        log.observation[data.offsets[:-1] - 1],
-    )
-    parts = {"first": first, "context": log.context[episode], "terminated": ends}
-    return replace(log, offsets=data.offsets, names=None, **parts).take(data.used)
+    ends = log.ended[data.offsets[1:] - 1] & (log.lengths[data.episode] != data.layout.time_limit)
+    return replace(log.split(data.offsets), terminated=ends).take(data.used)
 
 
 def _saw_more(log: Episodes, fit: Fit, data: Data, logger: Policy) -> bool:
     part = _pieces(log, data)
     chances = taken_chances(logger, part).clip(1e-6)
-    foretold = chances_foretell_events(fit.model, part, chances)
-    return foretold or state_explains_choices(fit.counts, data, chances)
+    return state_explains_choices(fit.counts, data, chances)
 
 
-def _coverage(
+def coverage_of(
     fit: Fit, model: POMDP, policy: Policy, objective: Objective, rng: np.random.Generator
 ) -> Coverage:
     steps = min(objective.steps, _LONGEST_SIMULATION)

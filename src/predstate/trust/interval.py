@@ -36,9 +36,10 @@ _STAGE = "Checking the value"
 class Values:
     returns: Floats  # (policies, worlds, episodes); odd worlds are the harsh ones
     context: Ints  # (worlds, episodes), the same for every policy
+    possible: tuple[float, float] = -np.inf, np.inf  # the returns that the rewards allow
 
     def interval(self, policy: int, context: int | None = None) -> Interval:
-        return _interval(self.returns[policy], self._among(context))
+        return _interval(self.returns[policy], self._among(context)).within(*self.possible)
 
     def difference(self, policy: int, other: int, context: int | None = None) -> Interval:
         """Paired: both policies meet the same worlds."""
@@ -95,6 +96,15 @@ def _task(
     return [try_in(*run, objective, _STEPS, generator(seed, "trial", task)) for run in runs]
 
 
+def _possible(fit: Fit, prepare: Prepare | None, objective: Objective) -> tuple[float, float]:
+    """The least and the most that the log's rewards, and the stop action's, can add up to."""
+    model = prepare(fit.model) if prepare else fit.model
+    rewards = np.concatenate([fit.data.reward, model.operators.reward.ravel()])
+    weights = objective.weights(np.arange(objective.steps)).cumsum()
+    sums = np.outer([rewards.min(), rewards.max()], weights[[0, -1] if model.ends.any() else -1])
+    return float(sums.min()), float(sums.max())
+
+
 def model_values(
     fits: Sequence[Fit],
     policies: Sequence[Policy],
@@ -112,4 +122,5 @@ def model_values(
     return Values(
         np.concatenate([[trials.returns for trials in each] for each in found], axis=1),
         np.concatenate([each[0].context for each in found]),
+        _possible(fits[0], prepare, objective),
     )

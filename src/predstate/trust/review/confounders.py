@@ -1,0 +1,141 @@
+"""An unused column that the logger may have seen, and that bears on what followed."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from predstate.core.arrays import Floats, Ints
+from predstate.core.episodes import Episodes
+from predstate.core.schema import Column
+from predstate.errors import InputError
+from predstate.learning.fit import Fit
+from predstate.learning.search import MOST_EMISSIONS, near_best_fits
+from predstate.trust.checks import coverage_of
+from predstate.trust.pessimism import cautious
+from predstate.trust.review.claims import Claim, Claims
+from predstate.trust.review.derived import follows_the_action, is_derived
+from predstate.trust.review.groups import groups_of, ranges_of
+from predstate.trust.review.steps import Steps, group_means
+
+_STEERS, _BEARS = 0.005, 0.02  # the two tests' levels. A harmless column must fail both.
+_MOST_GROUPS = 8
+_MOST_SUSPECTS = 6
+_THIN, _RELIANCE = 30, 0.25  # logged steps, and the further share of a policy's that rest on so few
+
+
+class _Suspect(NamedTuple):
+    name: str
+    group: Ints  # what the logger may have known at each step
+    timing: str  # context, before or after
+    strength: float
+
+
+def _coarse(steps: Steps, group: Ints) -> Ints:
+    """Many labels as a few groups, by how the logger acted under each."""
+    if group.max() < _MOST_GROUPS:
+        return group
+    habits = group_means(steps.choices, group)
+    direction = np.linalg.eigh(habits.T @ habits)[1][:, -1]
+    return ranges_of(habits @ direction, (0.2, 0.4, 0.6, 0.8))
+
+
+def _suspect(claims: Claims, column: Column, cells: Floats) -> _Suspect | None:
+    """A changing column may have been seen before its row's action, or before the next row's."""
+    steps, group = claims.steps, groups_of(column, cells)
+    if not group.any():
+        return None
+    first = np.full(len(claims.log), group.max())
+    np.minimum.at(first, steps.episode, group)  # an empty cell has the last code
+    if (np.isnan(cells) | (group == first[steps.episode])).all():
+        views = {"context": first[steps.episode]}
+    else:
+        views = {"before": group, "after": steps.earlier(group)}
+    steering = {timing: steps.with_choices(view) for timing, view in views.items()}
+    for timing in sorted(views, key=lambda timing: -steering[timing].strength):
+        if not steering[timing].is_real(_STEERS, claims.rng) or is_derived(steps, cells, group):
+            continue
+        view = _coarse(steps, views[timing])
+        if timing == "before" and follows_the_action(steps, view):
+            continue
+        if steps.with_outcomes(view, steps.outcomes).is_real(_BEARS, claims.rng):
+            return _Suspect(column.name, view, timing, steering[timing].strength)
+    return None
+
+
+def _observing(log: Episodes, group: Ints) -> Episodes:
+    """The log with one more observation column, which shows each step's group before its action."""
+    column = Column("\0suspect", tuple(map(str, range(group.max() + 1))))
+    after = np.roll(group, -1).astype(np.float32)
+    seen = np.column_stack([log.observation, after])
+    seen[log.offsets[1:] - 1] = np.nan
+    return replace(
+        log,
+        schema=replace(log.schema, observations=(*log.schema.observations, column)),
+        observation=seen,
+        first=np.column_stack([log.first, group[log.offsets[:-1]].astype(np.float32)]),
+    )
+
+
+def _thin_share(claims: Claims, claim: Claim, fit: Fit) -> float:
+    model = claims.finished(fit.model)
+    logged, used = coverage_of(fit, model, claim.policy, claims.objective, claims.rng)
+    return float(used[logged < _THIN].sum())
+
+
+def _overturned(claims: Claims, suspect: _Suspect) -> str | None:
+    """In words, what becomes of a claim once the column is allowed for."""
+    fit = wider = claims.fit
+    events = fit and fit.counts.emit[..., 0].size * (suspect.group.max() + 2)
+    if fit is None or (events or 0) > MOST_EMISSIONS:
+        decided = next((claim for claim in claims.each if claim.decided), None)
+        return decided and f"So the gain found for {decided.name} may be its doing"
+    if suspect.timing == "context":
+        models, weights = claims.stratified(suspect.group)
+        weights[:-1] = np.bincount(suspect.group[claims.log.offsets[:-1]], None, len(weights) - 1)
+        weights[:-1] /= len(claims.log)
+    else:
+        wider = near_best_fits(_observing(claims.log, suspect.group), claims.seed, claims.workers)[
+            0
+        ]
+        models, weights = [cautious(wider), cautious(fit)], np.array([1, -1])
+    for claim in claims.each:
+        shift = claims.shift(claim.policy, models, weights)
+        if claims.matters(claim, shift, claim.value):
+            return (
+                f"Without it {claim.name} seems worth {claim.value.mean:.4g}; with it, "
+                f"{claim.value.mean + shift.mean:.4g}"
+            )
+        if wider and wider is not fit and claim.decided:
+            thin = _thin_share(claims, claim, wider)
+            if thin > _thin_share(claims, claim, fit) + _RELIANCE:
+                return (
+                    f"With it, {thin:.0%} of the steps of {claim.name} are of a kind that the "
+                    "logger avoided"
+                )
+    return None
+
+
+def _cure(suspect: _Suspect) -> str:
+    name = repr(suspect.name)
+    if suspect.timing == "context":
+        return f"If it is known before the first action, give --context {name}"
+    if suspect.timing == "before":
+        return f"If it was seen before its row's action, give --seen-before {name}"
+    return (
+        f"If the logger saw it before the next action, give --observation {name} and name the "
+        "other observation columns too"
+    )
+
+
+def refuse_confounders(claims: Claims) -> None:
+    if len(claims.log.schema.actions) < 2:
+        return
+    suspects = [_suspect(claims, *each) for each in claims.log.covariates.items()]
+    for suspect in sorted(filter(None, suspects), key=lambda s: -s.strength)[:_MOST_SUSPECTS]:
+        if change := _overturned(claims, suspect):
+            raise InputError(
+                f"the unused column {suspect.name!r} confounds the answer: it is tied both to the "
+                f"logged actions and to their results. {change}. {_cure(suspect)}. "
+                f"If it is only an outcome, give --ignore {suspect.name!r}"
+            )

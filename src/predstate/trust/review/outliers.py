@@ -1,0 +1,69 @@
+"""A few rewards so far from the rest that they decide the answer."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from predstate.core.arrays import Bools, Floats, owners
+from predstate.core.episodes import Episodes
+from predstate.core.functions import distinct_rows
+from predstate.errors import InputError
+
+_GAP = 10  # times the others' whole range, for one reward. More of them must lie farther out.
+_MOST_SHARE = 0.05
+
+
+def _beyond_gap(reward: Floats) -> Bools:
+    """The most rewards that a wide gap parts from the rest, and that hold most of the variance."""
+    distance = np.abs(reward - np.median(reward))
+    order = np.argsort(distance, kind="stable")
+    ordered, distance = reward[order], distance[order]
+    # Each entry below is for a cut after that many of the nearest rewards.
+    scale = np.maximum.accumulate(ordered) - np.minimum.accumulate(ordered)
+    scale = np.where(scale > 0, scale, np.abs(ordered[0]))[:-1]
+    far = np.arange(len(reward) - 1, 0, -1)
+    squares = (distance**2).cumsum()
+    decides = (distance[1:] - distance[:-1] > _GAP * np.sqrt(far) * scale) & (scale > 0)
+    decides &= (far <= max(1, _MOST_SHARE * len(reward))) & (squares[-1] > 2 * squares[:-1])
+    decides &= far < len(reward) / 10
+    return np.isin(np.arange(len(reward)), order[decides.argmax() + 1 :] if decides.any() else [])
+
+
+def far_rewards(log: Episodes) -> Bools:
+    """A prize or a disaster that comes with its own observation, or ends the episode, is real."""
+    assert log.reward is not None
+    far = _beyond_gap(log.reward)
+    if far.any():
+        labelled = [i for i, c in enumerate(log.schema.observations) if c.labels is not None]
+        signs = [log.ended[:, None], log.action[:, None], *log.observation.T[labelled, :, None]]
+        for sign in (distinct_rows(np.ascontiguousarray(sign))[1] for sign in signs):
+            far = far & (2 * np.bincount(sign, far) < np.bincount(sign))[sign]
+    return far
+
+
+def _place(log: Episodes, row: int) -> str:
+    assert log.reward is not None
+    episode = owners(log.offsets)[row]
+    name = episode if log.names is None else log.names[episode]
+    return log.extremes.get(log.reward[row], f"episode {name}, step {log.time[row]}")
+
+
+def settle_outliers(log: Episodes, choice: str | None) -> Episodes:
+    """`choice` is keep, replace or, to be asked, None."""
+    if log.reward is None or choice == "keep" or not (far := far_rewards(log)).any():
+        return log
+    reward, rest = log.reward.copy(), log.reward[~far]
+    row = int(np.argmax(np.abs(reward - np.median(rest)) * far))
+    if choice is None:
+        others = f", like {far.sum() - 1:,} more," if far.sum() > 1 else ""
+        raise InputError(
+            f"{_place(log, row)}: the reward {reward[row]:.10g}{others} is so far from the rest "
+            f"({rest.min():.4g} to {rest.max():.4g}) that it decides the answer. If it is a "
+            "mistake, correct it, or give --outliers replace to use that action's usual reward. "
+            "If it is real, give --outliers keep"
+        )
+    for action in np.unique(log.action[far]):
+        own = log.action == action
+        reward[own & far] = np.quantile(reward[own & ~far], 0.5, method="lower")
+    note = f"{far.sum():,} of the rewards, as at {_place(log, row)}, became their action's median."
+    return replace(log, reward=reward, notes=(*log.notes, note))

@@ -1,0 +1,131 @@
+"""Logged probabilities that disagree with the frequencies, or that the history cannot explain."""
+
+import numpy as np
+
+from predstate.core.arrays import Floats, Ints, owners
+from predstate.core.episodes import Episodes
+from predstate.core.functions import distinct_rows
+from predstate.errors import InputError
+from predstate.trust.logger import fit_logger
+from predstate.trust.review.claims import Claims, Shift
+from predstate.trust.review.groups import groups_of, ranges_of
+from predstate.trust.review.steps import group_means, joint
+
+_SAMPLE_STEPS = 200_000
+_ROUNDING = 0.005  # of a probability written to two places
+_EXCESS = 0.05  # the share by which an action may be taken more often than stated
+_DEVIATIONS = 4.5  # for one of many actions and observations
+_ENOUGH_REPEATS = 50  # steps that share their whole history with another
+_FORETELLS_IF_PROVEN, _FORETELLS = 0.01, 0.001  # levels
+
+
+def wrong_frequency(log: Episodes) -> str | None:
+    """In words, an action that is taken more often than its stated probabilities allow.
+
+    Whatever the logger saw, the mean of [the action was a] / probability is at most 1 among any
+    steps picked by their history.
+    """
+    if log.probability is None:
+        return None
+    log = log.sample(_SAMPLE_STEPS)
+    assert log.probability is not None
+    rows = np.flatnonzero(~np.isnan(log.probability))
+    if not len(rows):
+        return None
+    action, stated = log.action[rows], log.probability[rows]
+    weight = 1 / (stated + _ROUNDING * (np.round(stated, 2) == stated))
+    seen = groups_of(log.schema.observations[0], log.observation_before[rows, 0])
+    for situation in 0 * seen, seen:
+        cell = joint(situation, action)
+        steps = np.bincount(situation)[situation]
+        total, squares, taken = (np.bincount(cell, weight**power)[cell] for power in (1, 2, 0))
+        excess = (total - (1 + _EXCESS) * steps) / np.sqrt((squares - total**2 / steps) + steps)
+        if excess.max() > _DEVIATIONS:
+            i = excess.argmax()
+            where = "where one observation came before, " if situation is seen else ""
+            return (
+                f"{where}it says that {log.schema.actions[action[i]]!r} has a chance of about "
+                f"{taken[i] / total[i]:.2g}, but it was taken {taken[i] / steps[i]:.0%} of the time"
+            )
+    return None
+
+
+def refuse_wrong(claims: Claims, stated: Episodes, finding: str) -> str:
+    """The claims were made without the column. Returns a warning if it would change nothing."""
+    cure = "Correct it, or give --probability none to estimate the chances from the log"
+    message = f"the column of probabilities disagrees with the logged actions: {finding}"
+    if claims.fit is not None:
+        model = claims.fit.model
+        believed = claims.returns(fit_logger(stated, model), model)
+        gap = believed - claims.returns(claims.steps.logger, model)
+        shift = Shift(float(gap.mean()), float(gap.std() / len(gap) ** 0.5))
+        if not any(claims.matters(claim, shift, claim.gain) for claim in claims.each):
+            return f"It was not used, since {message}."
+    raise InputError(f"{message}. Either it is wrong, or rows are missing. {cure}")
+
+
+def _histories(log: Episodes, events: Floats) -> Ints:
+    """A code for each step that is the same only where everything before it was."""
+    rng, episode = np.random.default_rng(0), owners(log.offsets)
+
+    def hashed(rows: Floats) -> Ints:
+        code = distinct_rows(np.ascontiguousarray(rows, np.float64))[1]
+        return rng.integers(1 << 63, size=code.max() + 1, dtype=np.uint64)[code]
+
+    own = hashed(np.column_stack([log.time, log.action, events]))
+    before = own.cumsum() - own
+    offered = np.empty((log.steps, 0)) if log.allowed is None else log.allowed
+    now = hashed(np.column_stack([log.first[episode], log.context[episode], offered]))
+    return np.unique(before - before[log.offsets[:-1]][episode] + now, return_inverse=True)[1]
+
+
+def _contradictions(log: Episodes, stated: Floats, history: Ints) -> tuple[int, int]:
+    """Histories whose stated probabilities cannot all be true; later steps that could show one."""
+    cell = joint(history, log.action)
+    low, high = np.ones(cell.max() + 1), np.zeros(cell.max() + 1)
+    np.fmin.at(low, cell, stated)
+    np.fmax.at(high, cell, stated)
+    owner = np.empty(len(low), int)
+    owner[cell] = history
+    varies = np.bincount(owner, high - low > 2 * _ROUNDING) > 0
+    overfull = np.bincount(owner, high - _ROUNDING) > 1
+    repeats = (np.bincount(history)[history] > 1) & ((log.time > 0) | (log.lengths.max() == 1))
+    return int((varies | overfull).sum()), int(repeats.sum())
+
+
+def review_probabilities(claims: Claims) -> list[str]:
+    """Chances that vary with something unlogged are harmless only if it foretells nothing."""
+    log, steps = claims.log, claims.steps
+    if log.probability is None or np.isnan(log.probability).all():
+        return []
+    events = log.observation, np.column_stack([log.observation, np.asarray(log.reward)])
+    counts = [_contradictions(log, log.probability, _histories(log, each)) for each in events]
+    explained = any(not found and repeats >= _ENOUGH_REPEATS for found, repeats in counts)
+    proven = counts[-1][0] > 0
+
+    expected = steps.chances[np.arange(log.steps), log.action]
+    stated = np.log(np.where(np.isnan(log.probability), expected + 1e-9, log.probability))[:, None]
+    extra = (stated - group_means(stated, joint(log.action, expected * 1000)))[:, 0].round(3)
+    if np.ptp(stated - group_means(stated, log.action)) < 0.01:
+        foretells = proven  # nothing varies that could clear it
+    else:
+        group = ranges_of(extra, (0.01, 0.05, 0.25, 0.5, 0.75, 0.95))
+        level = _FORETELLS_IF_PROVEN if proven else _FORETELLS
+        foretells = not explained and steps.with_outcomes(group, steps.errors).is_real(
+            level, claims.rng
+        )
+    if not foretells:
+        return []
+    sign = "foretell what follows an action better than the history does"
+    if proven:
+        sign = "differ between steps whose whole history is the same"
+    message = (
+        f"the logger saw more than the log holds: its probabilities {sign}. What it knew would "
+        "be mistaken for what its actions did"
+    )
+    if not any(claim.decided for claim in claims.each):
+        return [f"It seems that {message}."]
+    raise InputError(
+        f"{message}. Add what it saw as a column, and name it with --seen-before or --context. "
+        "If the probabilities are not the logger's own, give --probability none"
+    )
