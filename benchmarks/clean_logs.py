@@ -123,6 +123,9 @@ def clean_log(seed):
         )
     if noisy := rng.random() < 0.3:
         log = replace(log, reward=(log.reward + rng.normal(size=log.steps)).round(2))
+    if rising := logger != "changing" and episodes > 1 and rng.random() < 0.15:
+        rise = log.reward.std() * np.linspace(0, rng.uniform(0.1, 1), log.steps)
+        log = replace(log, reward=(log.reward + rise).round(2))
     frame = log_frame(replace(log, terminated=None))
     stated = rng.choice(["no", "no", "exact", "rounded"])
     chances = pl.col("probability").round(3 if stated == "rounded" else 15)
@@ -133,6 +136,6 @@ def clean_log(seed):
     frame = _dated(frame.with_columns(**{name: extras[name] for name in names}), dates, rng)
     return frame, (
         f"{name}, {len(log.schema.actions)} actions, {logger}, {episodes} x {length}"
-        f"{', cut off' * cut}{', noisy' * noisy}, {stated} probabilities, dates {dates}, "
-        f"with {' '.join(names) or 'nothing'}"
+        f"{', cut off' * cut}{', noisy' * noisy}{', rising' * rising}, {stated} probabilities, "
+        f"dates {dates}, with {' '.join(names) or 'nothing'}"
     )

@@ -94,7 +94,7 @@ def on_log(
     ]
     warnings = [
         *log.notes,
-        *review.check(log, claims, logger, fit, payer, objective, seed, workers),
+        *review.check(log, claims, logger, fit, payer, objective, seed),
         *(_disagreement(e) for e in evaluated if _disagrees(e.estimates)),
     ]
     return Evaluation(objective, len(log), evaluated, list(pairs.values()), warnings)

@@ -24,7 +24,7 @@ _SEARCH_STEPS = 400_000  # and growth this much
 _WORK = 3.0  # nominal seconds of growth for each _START_STEPS
 _GAIN = 3.0  # nats that make a round worth another
 _LEAP = 0.01  # nats a step
-MOST_EMISSIONS = 100_000  # actions times observations
+_MOST_EMISSIONS = 100_000  # actions times observations
 _MOST_JOINT_OBSERVATIONS = 100
 _STAGE = "Learning the model"
 
@@ -124,7 +124,7 @@ def near_best_fits(log: Episodes, seed: int, workers: Workers, parts: Parts = ()
     progress.report(_STAGE, 0)
     encoder = Encoder.fit(log)
     require(
-        encoder.n_actions * encoder.n_observations <= MOST_EMISSIONS,
+        encoder.n_actions * encoder.n_observations <= _MOST_EMISSIONS,
         f"{encoder.n_observations:,} observations and {encoder.n_actions:,} actions are too many "
         "to fit by likelihood: use --model cpsr",
     )

@@ -74,7 +74,7 @@ def train_on_log(
     assert result.logger is not None
     claims = [Claim("the policy", policy, result.value, result.gain)]
     fit = job.fits[0] if result.judge else None
-    how = policy.encoder, objective, task.seed, workers
+    how = policy.encoder, objective, task.seed
     result.warnings += review.check(log, claims, result.logger, fit, *how)
     return _finished(job, result)
 

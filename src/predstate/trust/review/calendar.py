@@ -4,7 +4,6 @@ import numpy as np
 
 from predstate.core.arrays import Floats, Ints
 from predstate.errors import InputError
-from predstate.trust.review.association import Association
 from predstate.trust.review.claims import Claims
 from predstate.trust.review.groups import ranges_of
 
@@ -12,7 +11,7 @@ _PERIODS = (0.2, 0.4, 0.6, 0.8, 0.93)  # the last is short, so that a late chang
 _CHANGED, _CHANGED_WITH_HABIT, _HABIT = 0.002, 0.03, 0.005  # the tests' levels
 _DATES_TRIED = 100
 _LEAST_SHARE = 0.04  # of the steps, on either side of a change
-_NOISE = 1.5  # the latest period is chosen for being different, so it must be clearly so
+_NOISE = 1.25  # the latest period is chosen for being different, so it must be clearly so
 
 
 def _change_point(date: Floats, residuals: Floats, stratum: Ints) -> float:
@@ -64,7 +63,7 @@ def _refuse_change(claims: Claims, date: Floats, residuals: Floats) -> str:
     late, weights = date >= turn, np.array([1, -1])
     models = claims.fit and [claims.refitted(late), claims.pooled]
     for claim in claims.each:
-        found, widening = "", _NOISE / late.mean() ** 0.5
+        found, widening = "", _NOISE * max(1, 1 / late.mean() - 1) ** 0.5
         if not models:
             found = f"the gain found for {claim.name} may be gone" * claim.decided
         else:
@@ -94,6 +93,6 @@ def review_calendar(claims: Claims) -> list[str]:
     drift = steps.with_outcomes(period, residuals)
     if not drift.is_real(_CHANGED_WITH_HABIT, claims.rng):
         return []
-    if Association(steps.habits, period, 0 * period, steps.episode).is_real(_HABIT, claims.rng):
+    if steps.with_choices(period, lasting=True).is_real(_HABIT, claims.rng):
         _refuse_trend(claims, date, period)
     return [_refuse_change(claims, date, residuals)] if drift.is_real(_CHANGED, claims.rng) else []

@@ -10,7 +10,7 @@ import numpy as np
 from predstate.core.arrays import Bools, Floats, owners
 from predstate.core.episodes import Episodes
 from predstate.core.objective import Objective
-from predstate.core.parallel import Workers, generator
+from predstate.core.parallel import generator
 from predstate.core.returns import Interval
 from predstate.learning.data import Data
 from predstate.learning.em import converge
@@ -23,7 +23,7 @@ from predstate.trust.review.steps import Steps
 
 _STEPS = 60_000  # simulated for each policy in each model
 _PASSES = 15
-_SHARE_OF_GAIN = 1 / 3  # a smaller error leaves the verdict standing
+_SHARE_OF_GAIN = 0.1  # a smaller error leaves the verdict standing
 _FEWEST_STARTS = 0.2  # the share of a period's pieces that must begin an episode, to show its start
 
 
@@ -55,7 +55,6 @@ class Claims:
     objective: Objective
     thinning: float  # the log's steps for each of the sample's
     seed: int
-    workers: Workers
 
     @property
     def log(self) -> Episodes:
@@ -90,8 +89,8 @@ class Claims:
         size, reach = abs(shift.mean) - 2 * shift.error, (doubt.high - doubt.low) / 2
         if size <= _SHARE_OF_GAIN * abs(claim.gain.mean) + 1e-6 * abs(claim.value.mean):
             return False
-        erases = claim.gain.low > 0 > claim.gain.low + shift.mean and widening <= 1
-        return erases or size > reach * widening * self.thinning**0.5
+        erases = claim.gain.low > 0 > claim.gain.low + shift.mean and size > claim.gain.mean / 3
+        return (erases and widening <= 1) or size > reach * widening * self.thinning**0.5
 
     @cached_property
     def _data(self) -> Data:

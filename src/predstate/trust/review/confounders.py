@@ -6,21 +6,25 @@ from typing import NamedTuple
 import numpy as np
 
 from predstate.core.arrays import Floats, Ints
+from predstate.core.encoder import Encoder
 from predstate.core.episodes import Episodes
 from predstate.core.schema import Column
 from predstate.errors import InputError
+from predstate.learning.data import Layout
+from predstate.learning.em import converge
 from predstate.learning.fit import Fit
-from predstate.learning.search import MOST_EMISSIONS, near_best_fits
+from predstate.learning.starts import labelled
 from predstate.trust.checks import coverage_of
 from predstate.trust.pessimism import cautious
 from predstate.trust.review.claims import Claim, Claims
 from predstate.trust.review.derived import follows_the_action, is_derived
 from predstate.trust.review.groups import groups_of, ranges_of
-from predstate.trust.review.steps import Steps, group_means
+from predstate.trust.review.steps import Steps, group_means, joint
 
-_STEERS, _BEARS = 0.005, 0.02  # the two tests' levels. A harmless column must fail both.
+_STEERS, _BEARS = 0.005, 0.05  # the two tests' levels. A harmless column must fail both.
 _MOST_GROUPS = 8
 _MOST_SUSPECTS = 6
+_MOST_STATES, _PASSES = 100, 30  # of the model that sees the column
 _THIN, _RELIANCE = 30, 0.25  # logged steps, and the further share of a policy's that rest on so few
 
 
@@ -35,7 +39,7 @@ def _coarse(steps: Steps, group: Ints) -> Ints:
     """Many labels as a few groups, by how the logger acted under each."""
     if group.max() < _MOST_GROUPS:
         return group
-    habits = group_means(steps.choices, group)
+    habits = group_means(steps.habits, group)
     direction = np.linalg.eigh(habits.T @ habits)[1][:, -1]
     return ranges_of(habits @ direction, (0.2, 0.4, 0.6, 0.8))
 
@@ -51,30 +55,39 @@ def _suspect(claims: Claims, column: Column, cells: Floats) -> _Suspect | None:
         views = {"context": first[steps.episode]}
     else:
         views = {"before": group, "after": steps.earlier(group)}
-    steering = {timing: steps.with_choices(view) for timing, view in views.items()}
+    steering = {t: steps.with_choices(view, lasting=t == "context") for t, view in views.items()}
     for timing in sorted(views, key=lambda timing: -steering[timing].strength):
         if not steering[timing].is_real(_STEERS, claims.rng) or is_derived(steps, cells, group):
             continue
         view = _coarse(steps, views[timing])
         if timing == "before" and follows_the_action(steps, view):
             continue
-        if steps.with_outcomes(view, steps.outcomes).is_real(_BEARS, claims.rng):
+        residuals = steps.outcomes if timing == "context" else steps.errors
+        if steps.with_outcomes(view, residuals).is_real(_BEARS, claims.rng):
             return _Suspect(column.name, view, timing, steering[timing].strength)
     return None
 
 
-def _observing(log: Episodes, group: Ints) -> Episodes:
-    """The log with one more observation column, which shows each step's group before its action."""
-    column = Column("\0suspect", tuple(map(str, range(group.max() + 1))))
-    after = np.roll(group, -1).astype(np.float32)
-    seen = np.column_stack([log.observation, after])
-    seen[log.offsets[1:] - 1] = np.nan
-    return replace(
+def _wider(log: Episodes, fit: Fit, group: Ints) -> Fit:
+    """The model refitted with each state split by the group, which is seen before each action."""
+    column, last = Column("\0suspect", tuple(map(str, range(group.max() + 1)))), log.offsets[1:] - 1
+    seen = np.column_stack([log.observation, np.roll(group, -1)]).astype(np.float32)
+    seen[last] = np.nan
+    wide = replace(
         log,
         schema=replace(log.schema, observations=(*log.schema.observations, column)),
         observation=seen,
-        first=np.column_stack([log.first, group[log.offsets[:-1]].astype(np.float32)]),
+        first=np.column_stack([log.first, group[log.offsets[:-1]]]).astype(np.float32),
     )
+    data = Layout.of(wide, Encoder.fit(wide)).code(wide)
+    state = fit.model.follow(log, keep=True).before.argmax(1)
+    rank = np.argsort(np.argsort(-np.bincount(state), kind="stable"))
+    before = joint(rank[state].clip(max=_MOST_STATES // (group.max() + 1)), group)
+    after = np.roll(before, -1)
+    after[last] = before[last]
+    counts = labelled(data, before[data.offsets[:-1]], after)
+    counts = replace(counts, move=counts.move + 0.05 * counts.move.mean((1, 2), keepdims=True))
+    return Fit(converge(counts, data, _PASSES), data)
 
 
 def _thin_share(claims: Claims, claim: Claim, fit: Fit) -> float:
@@ -86,8 +99,7 @@ def _thin_share(claims: Claims, claim: Claim, fit: Fit) -> float:
 def _overturned(claims: Claims, suspect: _Suspect) -> str | None:
     """In words, what becomes of a claim once the column is allowed for."""
     fit = wider = claims.fit
-    events = fit and fit.counts.emit[..., 0].size * (suspect.group.max() + 2)
-    if fit is None or (events or 0) > MOST_EMISSIONS:
+    if fit is None:
         decided = next((claim for claim in claims.each if claim.decided), None)
         return decided and f"So the gain found for {decided.name} may be its doing"
     if suspect.timing == "context":
@@ -95,9 +107,7 @@ def _overturned(claims: Claims, suspect: _Suspect) -> str | None:
         weights[:-1] = np.bincount(suspect.group[claims.log.offsets[:-1]], None, len(weights) - 1)
         weights[:-1] /= len(claims.log)
     else:
-        wider = near_best_fits(_observing(claims.log, suspect.group), claims.seed, claims.workers)[
-            0
-        ]
+        wider = _wider(claims.log, fit, suspect.group)
         models, weights = [cautious(wider), cautious(fit)], np.array([1, -1])
     for claim in claims.each:
         shift = claims.shift(claim.policy, models, weights)

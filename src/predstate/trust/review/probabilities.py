@@ -8,14 +8,16 @@ from predstate.core.functions import distinct_rows
 from predstate.errors import InputError
 from predstate.trust.logger import fit_logger
 from predstate.trust.review.claims import Claims, Shift
-from predstate.trust.review.groups import groups_of, ranges_of
-from predstate.trust.review.steps import group_means, joint
+from predstate.trust.review.groups import groups_of
+from predstate.trust.review.steps import joint
 
 _SAMPLE_STEPS = 200_000
 _ROUNDING = 0.005  # of a probability written to two places
 _EXCESS = 0.05  # the share by which an action may be taken more often than stated
 _DEVIATIONS = 4.5  # for one of many actions and observations
-_ENOUGH_REPEATS = 50  # steps that share their whole history with another
+_CLEAR = 0.5  # nats between a stated probability and the history's
+_RATIOS = (-1.5, -_CLEAR, -0.1, 0.1, _CLEAR, 1.5)
+_FEWEST = 50  # steps, to show that going against what the logger knew did no harm
 _FORETELLS_IF_PROVEN, _FORETELLS = 0.01, 0.001  # levels
 
 
@@ -59,62 +61,56 @@ def refuse_wrong(claims: Claims, stated: Episodes, finding: str) -> str:
         believed = claims.returns(fit_logger(stated, model), model)
         gap = believed - claims.returns(claims.steps.logger, model)
         shift = Shift(float(gap.mean()), float(gap.std() / len(gap) ** 0.5))
-        if not any(claims.matters(claim, shift, claim.gain) for claim in claims.each):
+        if not any(claims.matters(claim, shift, claim.gain, 0.5) for claim in claims.each):
             return f"It was not used, since {message}."
     raise InputError(f"{message}. Either it is wrong, or rows are missing. {cure}")
 
 
-def _histories(log: Episodes, events: Floats) -> Ints:
+def _histories(log: Episodes) -> Ints:
     """A code for each step that is the same only where everything before it was."""
     rng, episode = np.random.default_rng(0), owners(log.offsets)
 
-    def hashed(rows: Floats) -> Ints:
-        code = distinct_rows(np.ascontiguousarray(rows, np.float64))[1]
+    def hashed(*parts: Floats) -> Ints:
+        code = distinct_rows(np.column_stack(parts).astype(np.float64))[1]
         return rng.integers(1 << 63, size=code.max() + 1, dtype=np.uint64)[code]
 
-    own = hashed(np.column_stack([log.time, log.action, events]))
+    own = hashed(log.time, log.action, log.observation, np.asarray(log.reward))
     before = own.cumsum() - own
-    offered = np.empty((log.steps, 0)) if log.allowed is None else log.allowed
-    now = hashed(np.column_stack([log.first[episode], log.context[episode], offered]))
+    offered = np.zeros(log.steps) if log.allowed is None else log.allowed
+    now = hashed(log.first[episode], log.context[episode], offered)
     return np.unique(before - before[log.offsets[:-1]][episode] + now, return_inverse=True)[1]
 
 
-def _contradictions(log: Episodes, stated: Floats, history: Ints) -> tuple[int, int]:
-    """Histories whose stated probabilities cannot all be true; later steps that could show one."""
+def _contradicts_itself(log: Episodes, stated: Floats) -> bool:
+    """Whether one history has probabilities that differ for one action, or add up to over 1."""
+    history = _histories(log)
     cell = joint(history, log.action)
     low, high = np.ones(cell.max() + 1), np.zeros(cell.max() + 1)
     np.fmin.at(low, cell, stated)
     np.fmax.at(high, cell, stated)
     owner = np.empty(len(low), int)
     owner[cell] = history
-    varies = np.bincount(owner, high - low > 2 * _ROUNDING) > 0
-    overfull = np.bincount(owner, high - _ROUNDING) > 1
-    repeats = (np.bincount(history)[history] > 1) & ((log.time > 0) | (log.lengths.max() == 1))
-    return int((varies | overfull).sum()), int(repeats.sum())
+    return bool(
+        (high - low).max() > 2 * _ROUNDING or np.bincount(owner, high - _ROUNDING).max() > 1
+    )
 
 
 def review_probabilities(claims: Claims) -> list[str]:
-    """Chances that vary with something unlogged are harmless only if it foretells nothing."""
+    """Chances that vary with something unlogged are harmless only if it foretells nothing.
+
+    That takes steps on which the logger went against what it knew.
+    """
     log, steps = claims.log, claims.steps
     if log.probability is None or np.isnan(log.probability).all():
         return []
-    events = log.observation, np.column_stack([log.observation, np.asarray(log.reward)])
-    counts = [_contradictions(log, log.probability, _histories(log, each)) for each in events]
-    explained = any(not found and repeats >= _ENOUGH_REPEATS for found, repeats in counts)
-    proven = counts[-1][0] > 0
-
+    proven = _contradicts_itself(log, log.probability)
     expected = steps.chances[np.arange(log.steps), log.action]
-    stated = np.log(np.where(np.isnan(log.probability), expected + 1e-9, log.probability))[:, None]
-    extra = (stated - group_means(stated, joint(log.action, expected * 1000)))[:, 0].round(3)
-    if np.ptp(stated - group_means(stated, log.action)) < 0.01:
-        foretells = proven  # nothing varies that could clear it
-    else:
-        group = ranges_of(extra, (0.01, 0.05, 0.25, 0.5, 0.75, 0.95))
-        level = _FORETELLS_IF_PROVEN if proven else _FORETELLS
-        foretells = not explained and steps.with_outcomes(group, steps.errors).is_real(
-            level, claims.rng
-        )
-    if not foretells:
+    extra = np.nan_to_num(np.log(log.probability / (expected + 1e-9)))
+    surer, against = (extra > _CLEAR).sum(), (extra < -_CLEAR).sum()
+    untested = proven and surer >= _FEWEST / 10 and against < min(_FEWEST, surer)
+    foretelling = steps.with_outcomes(np.searchsorted(_RATIOS, extra), steps.errors)
+    level = _FORETELLS_IF_PROVEN if proven else _FORETELLS
+    if not (untested or foretelling.is_real(level, claims.rng)):
         return []
     sign = "foretell what follows an action better than the history does"
     if proven:

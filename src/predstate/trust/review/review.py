@@ -8,7 +8,6 @@ from predstate.core import progress
 from predstate.core.encoder import Encoder
 from predstate.core.episodes import Episodes
 from predstate.core.objective import Objective
-from predstate.core.parallel import Workers
 from predstate.errors import InputError
 from predstate.io.tables.table import name_key
 from predstate.learning.fit import Fit
@@ -61,14 +60,13 @@ class Review:
         payer: Encoder | None,
         objective: Objective,
         seed: int,
-        workers: Workers,
     ) -> list[str]:
         """Stops if a finding overturns a claim. `log` has its final rewards. Returns warnings."""
         progress.report(_STAGE, 0)
         sample = log if log.steps <= _SAMPLE_STEPS else log.cut(_LONGEST).sample(_SAMPLE_STEPS)
         steps = Steps(sample, logger, fit.model if fit else None)
         thinning = max(1, (fit.data.steps if fit else log.steps) / sample.steps)
-        found = Claims(claims, steps, fit, stopping(payer), objective, thinning, seed, workers)
+        found = Claims(claims, steps, fit, stopping(payer), objective, thinning, seed)
         warnings = []
         if self.wrong:
             warnings.append(

@@ -86,7 +86,7 @@ class Steps:
 
     @cached_property
     def habits(self) -> Floats:
-        """The same, given the last observation alone: a logger with memory would hide a change."""
+        """The same, given the last observation alone: memory would absorb a lasting influence."""
         taken = indicators(self.log.action, _MOST_ACTIONS)
         return taken - group_means(taken, self.history[0])
 
@@ -130,8 +130,8 @@ class Steps:
         errors[seen < 0, 1:] = 0
         return self._with_later(errors)
 
-    def with_choices(self, group: Ints) -> Association:
-        return Association(self.choices, group, 0 * group, self.episode)
+    def with_choices(self, group: Ints, lasting: bool) -> Association:
+        return Association(self.habits if lasting else self.choices, group, 0 * group, self.episode)
 
     def with_outcomes(self, group: Ints, residuals: Floats) -> Association:
         return Association(residuals, group, self.log.action, self.episode)
