@@ -63,10 +63,24 @@ def test_a_cluster_gives_the_local_result_although_a_worker_is_killed(streamed, 
     assert spread.summary() == local.summary()
 
 
-def test_a_figures_seeds_are_spread_with_the_same_result(tmp_path):
+@pytest.fixture(scope="module")
+def address():
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with distributed.LocalCluster(host="127.0.0.1", **options) as cluster:
+        yield cluster.scheduler_address
+
+
+def test_scikit_learns_regressors_are_spread_with_the_same_result(address):
+    log = ps.collect("tiger", 60, horizon=3)
+
+    def summary(**options):
+        return ps.train(log, model="none", agent="fitted-q", regressor="trees", **options).summary()
+
+    assert summary(scheduler=address) == summary()
+
+
+def test_a_figures_seeds_are_spread_with_the_same_result(tmp_path, address):
     def points(**options):
         return ps.reproduce("figure-7.1", tmp_path, quick=True, **options).points
 
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    with distributed.LocalCluster(host="127.0.0.1", **options) as cluster:
-        assert points(scheduler=cluster.scheduler_address) == points()
+    assert points(scheduler=address) == points()

@@ -1,6 +1,7 @@
 """scikit-learn's regressors in the loop, and as arrays where their kind allows."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -94,24 +95,31 @@ class EstimatorFit:
         self.estimator.set_params(**dict.fromkeys(unseeded, seed % 2**32))
 
     def __call__(self, targets: Targets) -> Regressor:
-        actions = range(self.data.actions)
-        return Joined(tuple(self.workers.map(lambda a: self._fit(a, targets.outputs), actions)))
+        data, outputs = self.data, targets.outputs
+        by_action = (np.flatnonzero(data.pair_action == a) for a in range(data.actions))
+        # A task may go to another machine, so it holds its own rows and not the workers.
+        samples = (
+            (data.states[data.pair_state[rows]], outputs[rows], data.pair_weight[rows])
+            for rows in by_action
+        )
+        fit = partial(_fit, self.estimator, outputs.min(0))
+        return Joined(tuple(self.workers.map(fit, samples)))
 
-    def _fit(self, action: int, outputs: Floats) -> Regressor:
-        data, width = self.data, outputs.shape[1]
-        rows = np.flatnonzero(data.pair_action == action)
-        if not len(rows):  # never chosen: `Coverage` rules it out
-            return Network((np.zeros((data.states.shape[1], width)),), (outputs.min(0),))
-        estimator, weights = clone(self.estimator), {}
-        if has_fit_parameter(estimator, "sample_weight"):
-            weights["sample_weight"] = data.pair_weight[rows]
-        one_by_one = width > 1 and not get_tags(estimator).target_tags.multi_output
-        if one_by_one:
-            estimator = MultiOutputRegressor(estimator)
-        single = width == 1 and get_tags(estimator).target_tags.single_output
-        y = outputs[rows, 0] if single else outputs[rows]
-        estimator.fit(data.states[data.pair_state[rows]].astype(float), y, **weights)
-        if not _storable(self.estimator):
-            return ForeignRegressor(estimator)
-        convert = AS_ARRAYS[type(self.estimator)]
-        return Joined(tuple(map(convert, estimator.estimators_ if one_by_one else [estimator])))
+
+def _fit(template: Any, lowest: Floats, sample: tuple[Floats, Floats, Floats]) -> Regressor:
+    states, outputs, weight = sample
+    width = outputs.shape[1]
+    if not len(states):  # never chosen: `Coverage` rules it out
+        return Network((np.zeros((states.shape[1], width)),), (lowest,))
+    estimator, weights = clone(template), {}
+    if has_fit_parameter(estimator, "sample_weight"):
+        weights["sample_weight"] = weight
+    one_by_one = width > 1 and not get_tags(estimator).target_tags.multi_output
+    if one_by_one:
+        estimator = MultiOutputRegressor(estimator)
+    single = width == 1 and get_tags(estimator).target_tags.single_output
+    estimator.fit(states.astype(float), outputs[:, 0] if single else outputs, **weights)
+    if not _storable(template):
+        return ForeignRegressor(estimator)
+    convert = AS_ARRAYS[type(template)]
+    return Joined(tuple(map(convert, estimator.estimators_ if one_by_one else [estimator])))
