@@ -27,8 +27,10 @@ class _FirstRun(event.Listener):
 
     told = False
 
-    def on_start(self, _: Any) -> None:
-        if not self.told:
+    def on_start(self, compiling: Any) -> None:
+        # The event is the whole process's, so it also comes for the user's own functions.
+        module = str(getattr(compiling.data["dispatcher"], "__module__", ""))
+        if module.startswith("predstate.") and not self.told:
             self.told = True
             logging.getLogger("predstate").warning("Compiling kernels. Later runs reuse them.")
 
