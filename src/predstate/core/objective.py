@@ -1,7 +1,7 @@
 """What is maximised."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from predstate.core.arrays import Floats, group_sums
 from predstate.core.episodes import Episodes
 from predstate.core.stored import Stored
 from predstate.errors import require
+from predstate.options.values import plain
 
 MAX_HORIZON = 100_000
 LONG_RUN_WINDOW = 1000  # a long-run return averages this many steps, after as many to settle
@@ -25,6 +26,9 @@ class Objective(Stored, kind="objective"):
     risk: float = 1.0  # the CVaR level; 1 is the mean
 
     def __post_init__(self) -> None:
+        for field in fields(self):
+            value = plain(field.name, getattr(self, field.name), field.type)
+            object.__setattr__(self, field.name, value)
         require(
             self.horizon is None or self.horizon in range(1, MAX_HORIZON + 1),
             f"--horizon {self.horizon}: give a whole number from 1 to {MAX_HORIZON:,}, "

@@ -13,6 +13,7 @@ from predstate.options.online import OnlineOptions
 from predstate.options.rewards import RewardOptions
 from predstate.options.spectral import SpectralOptions
 from predstate.options.task import Goal, Task
+from predstate.options.values import plain
 
 
 @dataclass(frozen=True)
@@ -29,15 +30,19 @@ class Settings:
     gradient: GradientOptions = field(default_factory=GradientOptions)
 
     def updated(self, **options: Any) -> "Settings":
-        groups = {
-            name: dataclasses.replace(group, **{k: options[k] for k in vars(group) if k in options})
-            for name, group in vars(self).items()
-        }
+        groups = {name: _updated(group, options) for name, group in vars(self).items()}
         known = [key for group in groups.values() for key in vars(group)]
         for key in options.keys() - set(known):
             hint = "".join(f" Did you mean {k}?" for k in difflib.get_close_matches(key, known, 1))
             raise InputError(f"{key} is not an option.{hint}")
         return Settings(**groups)
+
+
+def _updated(group: Any, options: dict[str, Any]) -> Any:
+    given = [field for field in dataclasses.fields(group) if field.name in options]
+    return dataclasses.replace(
+        group, **{field.name: plain(field.name, options[field.name], field.type) for field in given}
+    )
 
 
 def changed(*groups: Any) -> dict[str, Any]:
