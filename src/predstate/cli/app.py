@@ -2,9 +2,11 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from cyclopts import App, CycloptsError
 
+from predstate.cli.stdout import StdoutError, guarded_stdout
 from predstate.errors import InputError
 
 COMMANDS = {
@@ -28,12 +30,20 @@ for order, (name, text) in enumerate(COMMANDS.items()):
     app.command(f"predstate.cli.{name}:{name}", name=name, help=text, sort_key=order)
 
 
+def _failed(status: int, message: str) -> int:
+    with suppress(OSError):  # standard error may be the same full disk or closed pipe
+        print(f"predstate: {message}", file=sys.stderr)
+    return status
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
-        app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
+        with guarded_stdout():
+            app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
     except (CycloptsError, InputError) as error:
-        print(f"predstate: {error}", file=sys.stderr)
-        return 2
+        return _failed(2, str(error))
+    except StdoutError as error:
+        return _failed(1, f"cannot write to standard output: {error}")
     except KeyboardInterrupt:
         return 130
     return 0

@@ -13,7 +13,7 @@ def progress_bars() -> Iterator[None]:
 
     Nothing is shown, or imported, when standard error is not a terminal.
     """
-    if not sys.stderr.isatty():
+    if not (sys.stderr and sys.stderr.isatty()):
         yield
         return
     from rich.console import Console

@@ -1,0 +1,57 @@
+"""Standard output may be narrow, full or closed, and none of that is a crash."""
+
+import io
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+from typing import Any, TextIO, cast
+
+
+class StdoutError(Exception):
+    """Not an `OSError`, so that it is never taken for the failure of some file."""
+
+
+class _Guarded:
+    """A stream rather than a function, because --help is printed by a library."""
+
+    def __init__(self, stream: TextIO | None) -> None:
+        self.stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+    def write(self, text: str) -> int:
+        if self.stream is None or self.stream.closed:
+            raise StdoutError("it is closed")
+        try:
+            written = self.stream.write(text)
+            self.stream.flush()
+        except OSError as error:
+            with suppress(OSError):  # or Python tries again at exit, and complains
+                self.stream.close()
+            raise StdoutError(error.strerror) from error
+        return written
+
+    def flush(self) -> None:
+        """Every write has done so."""
+
+    def isatty(self) -> bool:
+        return self.stream is not None and self.stream.isatty()
+
+
+@contextmanager
+def guarded_stdout() -> Iterator[None]:
+    _reconfigure(errors="backslashreplace")
+    with redirect_stdout(cast(TextIO, _Guarded(sys.stdout))):
+        yield
+
+
+def use_utf8() -> None:
+    """For data, whose labels must not be escaped to suit a terminal."""
+    _reconfigure(encoding="utf-8")
+
+
+def _reconfigure(**settings: Any) -> None:
+    stream = sys.stdout.stream if isinstance(sys.stdout, _Guarded) else sys.stdout
+    if isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(**settings)
