@@ -14,8 +14,10 @@ from predstate.core.progress import report
 from predstate.core.rollout import Environment, rollout
 from predstate.errors import InputError, require
 from predstate.io.log_writer import write_log
+from predstate.io.outputs import check_outputs, run_files, writing
 from predstate.io.table_writer import table_format
 from predstate.options.rewards import RewardOptions
+from predstate.options.values import plain_options
 from predstate.policies.policy import Policy
 from predstate.policies.simple import exploring
 from predstate.pomdp.model import Simulator
@@ -35,6 +37,7 @@ def _episode_steps(world: Environment, policy: Policy, horizon: int | None) -> i
     return _UNTIL_IT_ENDS
 
 
+@plain_options
 def collect(
     world: Any,
     episodes: int = 1000,
@@ -55,6 +58,7 @@ def collect(
     require(seed >= 0, f"--seed {seed}: give 0 or more")
     if out is not None:
         table_format(out)
+        check_outputs([out], [world], run_files(policy))
     opened = open_world(world)
     actor = open_policy(policy, opened)
     steps = _episode_steps(opened, actor, horizon)
@@ -73,5 +77,6 @@ def collect(
     if isinstance(opened, Simulator) and opened.model.encoder.rewards is None:
         log = replace(log, reward=None)
     if out is not None:
-        write_log(log, out)
+        with writing([out]):
+            write_log(log, out)
     return log

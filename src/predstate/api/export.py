@@ -6,6 +6,7 @@ from typing import Any
 from predstate.api.sources import is_world, open_world
 from predstate.errors import InputError, require
 from predstate.io.graphs import MOST_LOSS, controller_graph, dot_lines, json_text, source_model
+from predstate.io.outputs import run_files, writing
 from predstate.io.policy_formats import (
     alpha_lines,
     is_policy_file,
@@ -15,6 +16,7 @@ from predstate.io.policy_formats import (
     suffix_of,
 )
 from predstate.io.store import load, save
+from predstate.options.values import plain_options
 from predstate.policies.policy import Policy
 from predstate.policies.vectors import Vectors
 from predstate.pomdp.model import POMDP
@@ -61,6 +63,7 @@ def _open(source: Any, model: Any, out: str | Path) -> Policy | PSR:
     return pomdp_of(source)
 
 
+@plain_options
 def export(
     source: Any, out: str | Path, *, model: Any = None, discount: float | None = None
 ) -> str:
@@ -69,8 +72,13 @@ def export(
     Another solver's policy file needs its `model`. `discount` is for a `.POMDP` file.
     """
     require_format(out)
-    thing, suffix = _open(source, model, out), suffix_of(out)
+    suffix = suffix_of(out)
     require(discount is None or suffix == ".pomdp", "--discount is only for writing a .POMDP file")
+    with writing([out], run_files(source), [model]):
+        return _write(_open(source, model, out), out, suffix, discount)
+
+
+def _write(thing: Policy | PSR, out: str | Path, suffix: str, discount: float | None) -> str:
     if suffix == ".npz":
         save(thing, out)
         return ""

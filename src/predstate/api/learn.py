@@ -10,6 +10,7 @@ from predstate.core.parallel import start_workers
 from predstate.errors import InputError, require
 from predstate.io.endings import log_objective
 from predstate.options.settings import Settings
+from predstate.options.values import plain_options
 from predstate.psr.interface import PSR
 from predstate.training.agents import resolved
 from predstate.training.job import Job
@@ -23,6 +24,7 @@ def _suggested(log: Episodes) -> Objective | None:
         return None
 
 
+@plain_options
 def learn(log: Any, method: str = "auto", **options: Any) -> PSR:
     """A model of a log. It takes the options for reading logs and for spectral models."""
     known = [name for name in MODELS if name not in ("exact", "none")]

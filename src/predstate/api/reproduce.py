@@ -11,7 +11,9 @@ from predstate.errors import require
 from predstate.experiments.experiment import Experiment, Point, Scale
 from predstate.experiments.output import lines, write_csv, write_plot
 from predstate.experiments.registry import EXPERIMENTS
+from predstate.io.outputs import check_outputs, writing
 from predstate.options.settings import Settings
+from predstate.options.values import plain_options
 
 _QUICK_SEEDS = 2
 
@@ -37,6 +39,7 @@ def experiments() -> dict[str, str]:
     return {name: experiment.title for name, experiment in EXPERIMENTS.items()}
 
 
+@plain_options
 def reproduce(
     experiment: str | Sequence[str],
     out: str | Path,
@@ -64,16 +67,18 @@ def reproduce(
     chosen = {name: _checked(name, problems, options) for name in names}
     points: dict[str, list[Point]] = {}
     memo: dict[str, Any] = {}
-    # Staging first refuses a folder that cannot be written before any time is spent.
-    with staging(out) as scratch, start_workers(jobs, scheduler) as workers:
+    files = sorted(Path(out, name + suffix) for name in chosen for suffix in (".csv", ".png"))
+    check_outputs(files)
+    with start_workers(jobs, scheduler) as workers:
         for name, each in chosen.items():
             count = seeds or (_QUICK_SEEDS if quick else each.seeds)
             panels = tuple(problems) or (each.problems[:1] if quick else each.problems)
             scale = Scale(quick, range(seed, seed + count), workers, share, panels, options, memo)
             points[name] = each.run(scale)
+    with writing(files), staging(out) as scratch:
+        for name, each in chosen.items():
             write_csv(points[name], scratch / f"{name}.csv")
             write_plot(each, points[name], scratch / f"{name}.png")
-        files = [Path(out) / path.name for path in sorted(scratch.iterdir())]
     return Reproduction(points, files)
 
 

@@ -6,8 +6,11 @@ from html import escape
 from pathlib import Path
 
 from predstate.core import progress
-from predstate.core.files import staging
+from predstate.core.files import real, staging
+from predstate.io.authorship import sealed
+from predstate.io.outputs import RUN_FILES, writing
 from predstate.io.store import save
+from predstate.options.values import plain_options
 from predstate.report.words import answer_text
 from predstate.training.result import Result
 
@@ -33,18 +36,20 @@ class Run(Result):
 
         return page(self, self.source)
 
+    @plain_options
     def save(self, folder: str | Path) -> None:
         """Write model.npz, policy.npz, summary.json and report.html: all of them, or none."""
         progress.report("Writing the report", 0.0)
         # A memoryless policy has no model of its own, but one may stand behind its figures.
         model = self.judge if self.model is None else self.model
-        summary = json.dumps(self.summary(), indent=2, allow_nan=False)
-        with staging(folder) as scratch:
-            if model is not None:
-                save(model, scratch / "model.npz")
-            save(self.policy, scratch / "policy.npz")
-            (scratch / "summary.json").write_text(summary + "\n", encoding="utf-8")
-            (scratch / "report.html").write_text(self.report(), encoding="utf-8")
-        if model is None:  # an earlier run's would pass for this one's
-            Path(folder, "model.npz").unlink(missing_ok=True)
+        summary = json.dumps(self.summary(), indent=2, allow_nan=False) + "\n"
+        with writing([Path(folder, name) for name in RUN_FILES], [self.source]):
+            with staging(folder) as scratch:
+                if model is not None:
+                    save(model, scratch / "model.npz")
+                save(self.policy, scratch / "policy.npz")
+                (scratch / "summary.json").write_text(summary, "utf-8")
+                (scratch / "report.html").write_text(sealed(self.report(), summary), "utf-8")
+            if model is None:  # an earlier run's would pass for this one's
+                (real(folder) / "model.npz").unlink(missing_ok=True)
         progress.report("Writing the report", 1.0)

@@ -9,11 +9,14 @@ from predstate.control import solver
 from predstate.control.solver import Solution
 from predstate.core.parallel import start_workers
 from predstate.errors import InputError, require
+from predstate.io.outputs import check_outputs
 from predstate.io.policy_formats import suffix_of
 from predstate.options.task import Goal
+from predstate.options.values import plain_options
 from predstate.training.objective import objective_for
 
 
+@plain_options
 def solve(
     source: Any,
     *,
@@ -38,6 +41,7 @@ def solve(
     if out is not None:
         require_format(out)
         require(suffix_of(out) != ".pomdp", f"--out {out}: solve writes a policy. Use .npz")
+        check_outputs([out], [source])
     model = pomdp_of(source)
     require(model.encoder.rewards is not None, "the model has no rewards. Supply them to train")
     if see_rewards is not None:

@@ -1,29 +1,39 @@
 """`train`: all of it, in one call."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from predstate.api.run import Run
 from predstate.api.sources import is_world, open_parts, open_world
+from predstate.core.files import require_writable
 from predstate.core.parallel import start_workers
+from predstate.io.outputs import RUN_FILES, check_outputs, log_files
 from predstate.options.settings import Settings
+from predstate.options.values import plain_options
+from predstate.training.checkpoint import until_saved
 from predstate.training.train import train_on_log, train_on_world
 
 
+@plain_options
 def train(source: Any, out: str | Path | None = None, **options: Any) -> Run:
     """From a log or a world to a model, a policy, its return distribution and its value.
 
     Takes the command's options as keywords. With `out`, it also writes the run's folder.
     """
     settings, saving = Settings().updated(**options), out is not None
-    task, own_checkpoint = settings.task, None
-    with start_workers(task.jobs, task.scheduler) as workers:
+    task = settings.task
+    if out is not None:
+        check_outputs([Path(out, name) for name in RUN_FILES], log_files(source))
+    with ExitStack() as stack:
+        workers = stack.enter_context(start_workers(task.jobs, task.scheduler))
         if is_world(source):
-            world = open_world(source)
-            if out is not None and settings.online.checkpoint is None:
-                own_checkpoint = Path(out, ".checkpoint")
-                settings = settings.updated(checkpoint=own_checkpoint)
-            result = train_on_world(world, settings, workers, saving)
+            if settings.online.checkpoint is not None:
+                require_writable(settings.online.checkpoint, option="--checkpoint")
+            elif out is not None:
+                own = stack.enter_context(until_saved(Path(out, ".checkpoint")))
+                settings = settings.updated(checkpoint=own)
+            result = train_on_world(open_world(source), settings, workers, saving)
         else:
             with open_parts(source, settings.log) as (log, parts, steps):
                 result = train_on_log(log, settings, workers, parts, saving)
@@ -32,8 +42,4 @@ def train(source: Any, out: str | Path | None = None, **options: Any) -> Run:
         run = Run(**vars(result), source=str(source) if isinstance(source, str | Path) else None)
         if out is not None:
             run.save(out)
-    if own_checkpoint is not None:
-        from predstate.training.checkpoint import discard
-
-        discard(own_checkpoint)
     return run

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from predstate.cli.shared import Json, answer, flat
+from predstate.cli.stdout import use_utf8
 from predstate.options.log import LogOptions
 from predstate.options.settings import changed
 
@@ -32,12 +33,17 @@ def act(
         For a policy that draws its actions.
     """
     from predstate.api.act import act
+    from predstate.io.outputs import check_outputs, log_files, run_files, writing
     from predstate.io.table_writer import table_format, table_text, write_table
 
     if out is not None:
         table_format(out)
+        check_outputs([out], run_files(policy), log_files(log))
     table = act(policy, log, seed=seed, **changed(reading))
-    if out is not None:
-        write_table(table, out)
+    if out is None:
+        use_utf8()
+    else:
+        with writing([out]):
+            write_table(table, out)
     text = table_text(table).rstrip("\n") if out is None else f"Wrote {len(table):,} rows to {out}"
     answer(as_json, {"actions": table.to_dicts() if as_json else []}, text)

@@ -43,7 +43,9 @@ def collect(
     from predstate.api.collect import collect
     from predstate.api.sources import open_world
     from predstate.io.endings import log_objective
+    from predstate.io.outputs import check_outputs
 
+    check_outputs([out], [world])  # once opened, a world no longer names its file
     with progress_bars():
         opened = open_world(world)
         log = collect(

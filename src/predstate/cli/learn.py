@@ -3,6 +3,7 @@ from typing import Annotated
 
 from predstate.cli.progress import progress_bars
 from predstate.cli.shared import Json, answer, flat
+from predstate.errors import require
 from predstate.options.log import LogOptions
 from predstate.options.settings import changed
 from predstate.options.spectral import SpectralOptions
@@ -42,11 +43,15 @@ def learn(
         The address of a Dask scheduler to spread the work over.
     """
     from predstate.api.learn import learn
+    from predstate.io.outputs import check_outputs, log_files, writing
     from predstate.io.store import save
 
+    require(out.suffix.lower() == ".npz", f"--out {out}: end the name in .npz")
+    check_outputs([out], log_files(source))
     options = {"see_rewards": see_rewards, "seed": seed, "jobs": jobs, "scheduler": scheduler}
     with progress_bars():
         found = learn(source, model, **options, **changed(log, spectral))
-    save(found, out)
+    with writing([out]):
+        save(found, out)
     summary = {"rank": found.rank, "out": str(out)}
     answer(as_json, summary, f"Wrote a model of rank {found.rank} to {out}.")

@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import os
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,12 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from predstate.core.episodes import Episodes
-from predstate.core.files import replacing
+from predstate.core.files import real, replacing, require_writable
 from predstate.core.returns import Interval
 from predstate.core.rollout import Environment
 from predstate.core.schema import Schema
 from predstate.core.stored import pack
 from predstate.errors import InputError
+from predstate.io.authorship import is_archive
+from predstate.io.outputs import check_outputs
 from predstate.io.store import load, save
 from predstate.options.settings import Settings
 from predstate.policies.policy import Policy
@@ -59,12 +63,14 @@ class Checkpoint:
     def save(self, saved: Saved) -> None:
         """Adds the last epoch. Its episodes go in after its policy, and so commit it."""
         epoch = len(saved.logs)
+        check_outputs([self._path("policy", epoch), self._path("episodes", epoch)])
         if saved.previous is not None:
             save(saved.previous, self._path("policy", epoch))
         curve = [(p.episodes, p.steps, astuple(p.value), p.length) for p in saved.curve]
         with replacing(self._path("episodes", epoch)) as scratch:
             np.savez(scratch, curve=json.dumps(curve), **_arrays(saved.logs[-1]))
-        self._path("policy", epoch - 1).unlink(missing_ok=True)
+        if is_archive(outdated := self._path("policy", epoch - 1)):
+            outdated.unlink()
 
     def load(self, schema: Schema) -> Saved | None:
         logs: list[Episodes] = []
@@ -91,6 +97,32 @@ def _arrays(log: Episodes) -> dict[str, Any]:
 def discard(parent: Path) -> None:
     """Remove the checkpoints in a folder, and the folder if nothing else is in it."""
     for folder in Path(parent).glob(f"{_PREFIX}*"):
-        shutil.rmtree(folder)
+        for scratch in folder.glob(".partial-*"):  # left by a kill
+            shutil.rmtree(scratch)
+        for path in (*folder.glob("episodes-*.npz"), *folder.glob("policy-*.npz")):
+            if is_archive(path):
+                path.unlink()
+        _remove_if_empty(folder)
+    _remove_if_empty(Path(parent))
+
+
+def _remove_if_empty(*folders: Path) -> None:
     with suppress(OSError):
-        Path(parent).rmdir()
+        for folder in folders:
+            folder.rmdir()
+
+
+@contextmanager
+def until_saved(parent: Path) -> Iterator[Path]:
+    """A place for checkpoints that outlives a failure only if there is work to resume."""
+    require_writable(parent)
+    parent = real(parent)
+    new = [folder for folder in (parent, *parent.parents) if not os.path.exists(folder)]
+    try:
+        yield parent
+    except Exception:
+        if new and not any(parent.glob("*/policy-*.npz")):  # nothing was learned yet
+            discard(parent)
+            _remove_if_empty(*new[1:])
+        raise
+    discard(parent)
