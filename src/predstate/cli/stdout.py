@@ -20,20 +20,24 @@ class _Guarded:
     def __getattr__(self, name: str) -> Any:
         return getattr(self.stream, name)
 
-    def write(self, text: str) -> int:
+    @contextmanager
+    def _open(self) -> Iterator[TextIO]:
         if self.stream is None or self.stream.closed:
             raise StdoutError("it is closed")
         try:
-            written = self.stream.write(text)
-            self.stream.flush()
+            yield self.stream
         except OSError as error:
             with suppress(OSError):  # or Python tries again at exit, and complains
                 self.stream.close()
             raise StdoutError(error.strerror) from error
-        return written
+
+    def write(self, text: str) -> int:
+        with self._open() as stream:
+            return stream.write(text)
 
     def flush(self) -> None:
-        """Every write has done so."""
+        with self._open() as stream:
+            stream.flush()
 
     def isatty(self) -> bool:
         return self.stream is not None and self.stream.isatty()
@@ -42,8 +46,9 @@ class _Guarded:
 @contextmanager
 def guarded_stdout() -> Iterator[None]:
     _reconfigure(errors="backslashreplace")
-    with redirect_stdout(cast(TextIO, _Guarded(sys.stdout))):
+    with redirect_stdout(cast(TextIO, _Guarded(sys.stdout))) as stream:
         yield
+        stream.flush()
 
 
 def use_utf8() -> None:
