@@ -98,6 +98,10 @@ def test_a_command_runs_twice(here, command, line):
     assert not list(here.rglob(".*"))
 
 
+def test_advice_does_not_join_the_log(refused):
+    refused("act run logs --out logs/advice.parquet", "part of the log")
+
+
 def test_without_a_home_new_files_and_runs_are_written(here, run, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(here / "log.csv" / "state"))
     ps.collect("tiger", 2, out="new.csv")

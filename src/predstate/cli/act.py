@@ -33,12 +33,13 @@ def act(
         For a policy that draws its actions.
     """
     from predstate.api.act import act
-    from predstate.io.outputs import check_outputs, log_files, run_files, writing
+    from predstate.io.outputs import check_outputs, log_files, require_outside, run_files, writing
     from predstate.io.table_writer import table_format, table_text, write_table
 
     if out is not None:
         table_format(out)
         check_outputs([out], run_files(policy), log_files(log))
+        require_outside(out, log)
     table = act(policy, log, seed=seed, **changed(reading))
     if out is None:
         use_utf8()

@@ -28,10 +28,23 @@ def log_files(source: Any) -> Iterator[Path]:
     """The inputs that a log stands for, since it may be a folder of parts."""
     if _is_path(source):
         yield (log := Path(os.path.expanduser(source)))
-        for path in log.rglob("*"):
-            hidden = any(part.startswith((".", "_")) for part in path.relative_to(log).parts)
-            if path.name.lower().removesuffix(".gz").endswith(_TABLES) and not hidden:
-                yield path
+        yield from (path for path in log.rglob("*") if _is_part(path, log))
+
+
+def _is_part(path: Path, log: Path) -> bool:
+    return (
+        log in path.parents
+        and path.name.lower().removesuffix(".gz").endswith(_TABLES)
+        and not any(part.startswith((".", "_")) for part in path.relative_to(log).parts)
+    )
+
+
+def require_outside(path: Path, log: str) -> None:
+    """A new table in a log's folder would be read as part of the log from then on."""
+    require(
+        not _is_part(_place(path), real(os.path.expanduser(log))),
+        f"{path} would become part of the log {log}. Choose an --out outside that folder",
+    )
 
 
 def _place(path: Path) -> Path:
