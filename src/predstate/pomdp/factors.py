@@ -9,10 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from predstate.core.arrays import Bools, Floats, Ints, checked, indices, offsets_of, owners, ranges
+from predstate.core.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    checked,
+    group_sums,
+    indices,
+    offsets_of,
+    owners,
+    ranges,
+)
 from predstate.core.encoder import RewardBins
 from predstate.core.stored import Stored
 from predstate.errors import require
+from predstate.pomdp.rows import Rows, blocks, numbered, require_room, row_sums
 
 
 @dataclass(eq=False)
@@ -83,38 +94,62 @@ def operators(
     states: int, move: Factor, target: Ints, ends: Bools, emit: Factor, bins: RewardBins | None
 ) -> Operators:
     """Split the arrivals by action, and by reward if `bins` says that rewards are seen."""
-    row, actions = move.row, len(move) // states
-    action = (row // states).astype(np.int32)
-    late = np.bincount(emit.row, emit.probability * emit.reward)
-    reward = np.bincount(row, move.probability * (move.reward + late[move.column]))
+    actions = len(move) // states
+    late = row_sums(emit.probability * emit.reward, emit.offsets)
+    reward = np.empty(len(move))
+    for rows, cells, own in blocks(move.offsets):
+        paid = move.reward[cells] + late.take(move.column[cells])
+        reward[rows] = group_sums(move.probability[cells] * paid, own)
 
-    kind = np.zeros(len(row), np.int64)
-    if bins is not None and emit.reward.any():
-        kind = np.unique(move.reward, return_inverse=True)[1]
-    elif bins is not None:
-        kind = bins.encode(action, move.reward)
-    key = (action.astype(np.int64) * (kind.max() + 1) + kind) * len(emit) + move.column
-    _, example, arrival = np.unique(key, return_index=True, return_inverse=True)
-
+    starts = move.offsets[::states]
+    example, arrival = numbered(_arrival_keys(move, emit, owners(starts), bins))
+    action = (np.searchsorted(starts, example, "right") - 1).astype(np.int32)
     source = move.column[example]
-    lengths = np.diff(emit.offsets)[source]
-    entry = ranges(emit.offsets[source], lengths)
-    event, codes = emit.column[entry].astype(np.int64), 1
-    if bins is not None:
-        paid = np.repeat(move.reward[example], lengths) + emit.reward[entry]
-        codes = len(bins)
-        event = event * codes + bins.encode(np.repeat(action[example], lengths), paid)
-    order = np.lexsort((event, np.repeat(np.arange(len(source)), lengths)))
+    offsets, event, chance = _events(emit, source, action, move.reward[example], bins)
     return Operators(
         move.offsets,
-        arrival.astype(np.int32),
+        arrival,
         move.probability,
-        offsets_of(np.bincount(action[example], minlength=actions)),
+        offsets_of(np.bincount(action, minlength=actions)),
         target[source],
         ends[source],
-        offsets_of(lengths),
-        event[order],
-        emit.probability[entry[order]],
+        offsets,
+        event,
+        chance,
         reward.reshape(actions, states),
-        codes,
+        1 if bins is None else len(bins),
     )
+
+
+def _events(
+    emit: Factor, source: Ints, action: Ints, early: Floats, bins: RewardBins | None
+) -> Rows:
+    """For each arrival, its `source` row of `emit`, with events in place of observations."""
+    offsets = offsets_of(np.diff(emit.offsets)[source])
+    require_room(offsets[-1], "O" if bins is None else "O, with the rewards seen,")
+    events, chances = np.empty(offsets[-1], np.int64), np.empty(offsets[-1])
+    for rows, cells, own in blocks(offsets):
+        lengths = np.diff(own)
+        entry = ranges(emit.offsets[source[rows]], lengths)
+        event = emit.column[entry].astype(np.int64)
+        if bins is not None:
+            paid = early[rows].repeat(lengths) + emit.reward[entry]
+            event = event * len(bins) + bins.encode(action[rows].repeat(lengths), paid)
+        order = np.argsort(owners(own) * (event.max() + 1) + event, kind="stable")
+        events[cells], chances[cells] = event[order], emit.probability[entry[order]]
+    return Rows(offsets, events, chances)
+
+
+def _arrival_keys(move: Factor, emit: Factor, action: Ints, bins: RewardBins | None) -> Ints:
+    """Moves have the same key if they share an action, an arrival and what their reward tells."""
+    key = action.astype(np.int64)
+    if bins is not None:
+        if emit.reward.any():
+            kind = np.searchsorted(np.unique(move.reward), move.reward)
+        else:
+            kind = bins.encode(action, move.reward)
+        key *= kind.max() + 1
+        key += kind
+    key *= len(emit)
+    key += move.column
+    return key

@@ -14,7 +14,7 @@ from predstate.core.rollout import Environment, Outcome, Reset
 from predstate.errors import require
 from predstate.pomdp import kernels
 from predstate.pomdp.factors import Factor, Operators, operators
-from predstate.pomdp.known import describe_arrays
+from predstate.pomdp.from_arrays import describe_arrays
 from predstate.psr.common import possible_outcomes, start_states
 from predstate.psr.interface import PSR, Filtered
 

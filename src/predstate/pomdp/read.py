@@ -1,6 +1,7 @@
 """Reads Cassandra's `.POMDP` format. docs/model-formats.md describes it."""
 
 import gzip
+import logging
 import math
 import re
 import zlib
@@ -12,13 +13,16 @@ from typing import Any, NamedTuple
 import charset_normalizer
 import numpy as np
 
-from predstate.core.arrays import Floats
+from predstate.core.arrays import Floats, Ints
 from predstate.errors import InputError, require
-from predstate.pomdp.known import Description, checked_start, labels
+from predstate.pomdp.entries import Entries
+from predstate.pomdp.known import ALL, Description, checked_start, labels
 from predstate.pomdp.model import POMDP
-from predstate.pomdp.tables import ALL, Table
+from predstate.pomdp.rounding import decimal_places, explained
 
 MAX_BYTES = 256 << 20
+# Other solvers refuse an MDP, so one is written with observations, and with this line.
+START_SEEN = "# predstate: the first state is seen, as in an MDP"
 
 # A table's keyword takes its fields with it, so that an action may be called R.
 _HEAD = re.compile(
@@ -51,9 +55,16 @@ def read_pomdp(path: str | Path) -> POMDP:
     """The model in a `.POMDP` file, gzipped or not. Its agent does not see rewards."""
     text = read_text(path)
     try:
-        return POMDP(**_Reader(text).read().fields(), see_rewards=False)
+        model = POMDP(**_Reader(text).read().fields(), see_rewards=False)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    # A reward that lost its last digits is still a number, and the format marks no end.
+    if model.encoder.rewards is not None and re.fullmatch(
+        r"[^#]*[\d.]", text[text.rfind("\n") + 1 :]
+    ):
+        cut = "%s stops at a number, with no line end. Check that it was not cut short."
+        logging.getLogger("predstate").warning(cut, path)
+    return model
 
 
 class _Statement(NamedTuple):
@@ -67,7 +78,7 @@ class _Statement(NamedTuple):
 class _Form(NamedTuple):
     """How to read the entries that have one keyword and one number of fields."""
 
-    table: Table
+    table: Entries
     codes: list[dict[str, int]]  # for each field
     shape: tuple[int, ...]  # of the numbers that follow
     padding: list[int]  # the cell's last parts, which the entry leaves out
@@ -78,6 +89,17 @@ def _shown(word: str) -> str:
     return repr(word[:40])
 
 
+def _is_number(word: str) -> bool:
+    try:
+        return math.isfinite(float(word)) and "_" not in word
+    except ValueError:
+        return False
+
+
+def _decimals(words: list[str]) -> Ints:
+    return np.fromiter(map(decimal_places, words), np.int8, len(words))
+
+
 class _Reader:
     def __init__(self, text: str) -> None:
         self.text = "\n" + re.sub(r"#.*", "", text)  # every keyword follows white space
@@ -86,6 +108,8 @@ class _Reader:
         self.codes: dict[str, dict[str, int]] = {}
         self.forms: dict[tuple[str, int], _Form] = {}
         self.starting: _Statement | None = None
+        self.marked = f"\n{START_SEEN}\n" in text
+        self.tables: dict[str, Entries] = {}
 
     def locate(self, place: int) -> str:
         line = self.text.count("\n", 0, place + 1)
@@ -105,8 +129,11 @@ class _Reader:
                 self._declare(statement)
             require(described, "the file has no T: entries. Is it a whole .POMDP file?")
         except InputError as error:
-            raise InputError(f"{self.locate(self.place)}{error}") from None
+            last = described is not None and not _HEAD.search(self.text, statement.body)
+            cut = ". The file ends there: is it whole?" * last
+            raise InputError(f"{self.locate(self.place)}{error}{cut}") from None
         assert described is not None
+        described.has_rewards = self.tables["R"].given
         return described
 
     def _statements(self) -> Iterator[_Statement]:
@@ -122,25 +149,25 @@ class _Reader:
             yield _Statement(head[1] or head[3], head[2] or "", words, place, body)
             head = following
 
-    def _word_places(self, statement: _Statement) -> Iterator[int]:
-        words = re.compile(r"\S+").finditer(self.text, statement.body)
-        return (word.start() for _, word in zip(statement.words, words, strict=False))
+    def _word_places(self, statement: _Statement, every: int) -> Ints:
+        """Where the first of each `every` words is."""
+        runs = re.compile(rf"\S++(?:\s++\S++){{{every - 1}}}").finditer(self.text, statement.body)
+        count = len(statement.words) // every
+        return np.fromiter((run.start() for run in runs), int, count)
 
     def _refuse_word(self, statement: _Statement, index: int, message: str) -> InputError:
-        self.place = list(self._word_places(statement))[index]
+        self.place = int(self._word_places(statement, 1)[index])
         return InputError(f"{_shown(statement.words[index])} {message}")
 
     def _numbers(self, statement: _Statement, count: int) -> list[float]:
-        numbers: list[float] = []
-        for word in statement.words:
-            try:
-                number = float(word)
-            except ValueError:
-                number = math.nan
-            if not math.isfinite(number) or "_" in word:
-                cure = "is not a number. Write one like 0.5, or check the keyword's spelling"
-                raise self._refuse_word(statement, len(numbers), cure)
-            numbers.append(number)
+        words = statement.words
+        try:
+            numbers = list(map(float, words))
+        except ValueError:
+            numbers = [math.nan]
+        if not all(map(math.isfinite, numbers)) or "_" in "".join(words):
+            cure = "is not a number. Write one like 0.5, or check the keyword's spelling"
+            raise self._refuse_word(statement, list(map(_is_number, words)).index(False), cure)
         if len(numbers) != count:
             needs = f"{count:,} number{'s' * (count > 1)}"
             raise InputError(f"this {statement.keyword}: needs {needs}, but has {len(numbers):,}")
@@ -173,14 +200,24 @@ class _Reader:
         header = self.header
         for kind in ("states", "actions"):
             require(kind in header, f"{kind}: is missing. Declare it before the first T:, O: or R:")
-        names = header["states"], header["actions"], header.get("observations")
-        described = Description(*names, header.get("discount"), self.locate)
-        self.codes.setdefault("observations", {"*": ALL})
+        states, actions, observed = header["states"], header["actions"], "observations" in header
+        observations, size = header.get("observations", states), len(states)
+        for name, parts in (("T", 3), ("O", 4), ("R", 4)):
+            shape = len(actions), size, size, len(observations)
+            self.tables[name] = Entries(name, shape[:parts], self.locate)
+        if not observed:
+            self.codes["observations"], every = {"*": ALL}, np.arange(size)
+            self.tables["O"].add_many((ALL, ALL, every, every), np.ones(size), 0, 0)
+        start = np.full(size, 1 / size)
         if self.starting:
             place, self.place = self.place, self.starting.place
-            described.start = self._start(self.starting, len(described.states))
+            start = self._start(self.starting, size)
             self.place = place
-        return described
+        moves, emits, rewards = self.tables.values()
+        return Description(
+            states, actions, observations, header.get("discount"), start, moves, emits, rewards,
+            start_seen=not observed or (self.marked and len(observations) == size),
+        )  # fmt: skip
 
     def _code(self, kind: str, word: str) -> int:
         code = self.codes[kind].get(word)
@@ -199,35 +236,50 @@ class _Reader:
                 return np.full(size, 1 / size)
             named = len(words) == 1 and (size > 1 or words[0] in codes)
             if not named and not (words and words[0][0].isalpha() and words[0] in codes):
-                return checked_start(np.array(self._numbers(statement, size)))
+                start, ones = np.array(self._numbers(statement, size)), np.ones(size, int)
+                return checked_start(
+                    start, explained(1, 0 * ones, start, _decimals(words), ones)[0]
+                )
         chosen = [self._code("states", word) for word in words]
         listed = np.isin(np.arange(size), chosen) | (ALL in chosen)
         listed ^= statement.keyword.endswith("exclude")
         require(listed.any(), "the start leaves no state to begin in")
         return listed / listed.sum()
 
-    def _form(self, described: Description, keyword: str, fields: int) -> _Form:
-        kinds = _FIELDS[keyword]
+    def _form(self, keyword: str, fields: int) -> _Form:
+        kinds, observed = _FIELDS[keyword], "observations" in self.header
         require(fields <= len(kinds), f"{keyword}: takes at most {len(kinds)} fields, not {fields}")
-        table, free, sign = described.transition, len(kinds) - fields, 1
+        table, free, sign = self.tables[keyword[0]], len(kinds) - fields, 1
         if keyword == "R":
-            table, sign = described.reward, -1 if self.header.get("values") == "cost" else 1
-            if described.observations is None and free:  # an MDP's rewards name no observation
+            sign = -1 if self.header.get("values") == "cost" else 1
+            if not observed and free:  # an MDP's rewards name no observation
                 free -= 1
         elif keyword != "T":
-            require(described.observations, "O: needs observations: to be declared first")
-            table = described.observation
+            require(observed, "O: needs observations: to be declared first")
         require(free <= 2, f"{keyword}: needs a state after the action")
         given = fields + (keyword == "O")
         codes, shape = [self.codes[kind] for kind in kinds[:fields]], table.shape[given:][:free]
         return _Form(table, codes, shape, [ALL] * (len(table.shape) - given - free), sign)
 
+    def _ends_in_value(self, keyword: str, fields: list[str]) -> bool:
+        """Whether the last field is what follows the cell, as in `T: a : s : next : 0.5`."""
+        kinds, last = _FIELDS[keyword], fields[-1]
+        if len(fields) > len(kinds):
+            return True
+        if last in self.codes[kinds[len(fields) - 1]]:
+            return False
+        in_mdp = keyword == "R" and len(fields) == 4 and "observations" not in self.header
+        return in_mdp or (len(fields) > 1 and last in ("uniform", "identity", "reset"))
+
     def _entry(self, described: Description, statement: _Statement) -> None:
-        keyword, text, _, place, _ = statement
+        keyword, text, words, place, body = statement
         fields = text.replace(":", " ").split()
+        if not words and self._ends_in_value(keyword, fields):
+            words = [fields.pop()]
+            statement = statement._replace(words=words, body=body - len(words[0]))
         form = self.forms.get((keyword, len(fields)))
         if form is None:
-            form = self.forms[keyword, len(fields)] = self._form(described, keyword, len(fields))
+            form = self.forms[keyword, len(fields)] = self._form(keyword, len(fields))
         table, codes, shape, padding, sign = form
         try:
             cell = list(map(getitem, codes, fields))
@@ -236,21 +288,30 @@ class _Reader:
         if keyword == "O":
             cell.insert(1, ALL)
         if not shape:
-            table.add(cell + padding, sign * self._numbers(statement, 1)[0], place)
-            return
-        table.add(cell + [ALL] * len(shape) + padding, 0.0, place)
-        if keyword == "R" or not self._shorthand(described, table, statement, cell, shape):
-            values = sign * np.array(self._numbers(statement, math.prod(shape))).reshape(shape)
-            at = values.nonzero()
-            places: Any = place
-            if len(shape) == 2:
-                places = np.fromiter(self._word_places(statement), int).reshape(shape)[at[0], 0]
-            table.add_many([*cell, *at, *padding], values[at], places)
+            value = sign * self._numbers(statement, 1)[0]
+            cleared = not value and cell[-1] == ALL  # these zeros were not rounded
+            decimals = 0 if cleared or keyword == "R" else decimal_places(words[0])
+            table.add(cell + padding, value, decimals, place)
+        elif keyword == "R" or not self._shorthand(described, table, statement, cell, shape):
+            self._block(form, statement, cell)
+
+    def _block(self, form: _Form, statement: _Statement, cell: list[int]) -> None:
+        """Enter a row or a matrix of numbers. One entry under the others stands for its zeros."""
+        table, _, shape, padding, sign = form
+        words, place = statement.words, statement.place
+        values = sign * np.array(self._numbers(statement, math.prod(shape)))
+        kept = np.flatnonzero(values)
+        zeros = decimal_places(words[np.argmin(values != 0)]) if len(kept) < len(values) else 0
+        table.add(cell + [ALL] * len(shape) + padding, 0.0, zeros, place)
+        at = np.unravel_index(kept, shape)
+        places = self._word_places(statement, shape[1])[at[0]] if len(shape) == 2 else place
+        decimals = _decimals([words[k] for k in kept.tolist()])
+        table.add_many([*cell, *at, *padding], values[kept], decimals, places)
 
     def _shorthand(
         self,
         described: Description,
-        table: Table,
+        table: Entries,
         statement: _Statement,
         cell: list[int],
         shape: tuple[int, ...],
@@ -258,14 +319,16 @@ class _Reader:
         """Enter a row or a matrix that is given as one word, if it is."""
         words, place, rows = statement.words, statement.place, [ALL] * (len(shape) - 1)
         if words == ["uniform"]:
-            table.add([*cell, *rows, ALL], 1 / shape[-1], place)
+            table.add([*cell, *rows, ALL], 1 / shape[-1], 0, place)
         elif words == ["reset"] and statement.keyword == "T":
             possible = np.flatnonzero(described.start)
-            table.add_many([*cell, *rows, possible], described.start[possible], place)
+            table.add([*cell, *rows, ALL], 0.0, 0, place)
+            table.add_many([*cell, *rows, possible], described.start[possible], 0, place)
         elif words == ["identity"]:
             require(shape == (shape[0],) * 2, "identity stands only for a whole square matrix")
             every = np.arange(shape[0])
-            table.add_many([*cell, every, every], np.ones(shape[0]), place)
+            table.add([*cell, ALL, ALL], 0.0, 0, place)
+            table.add_many([*cell, every, every], np.ones(shape[0]), 0, place)
         else:
             return False
         return True
