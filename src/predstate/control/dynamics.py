@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from predstate.core.arrays import Floats, Ints, offsets_of, owners
+from predstate.core.arrays import Floats, Ints, offsets_of
 from predstate.pomdp.model import POMDP
+from predstate.pomdp.rows import numbered
 
+SECONDS_A_STEP = 1e-9
 _CALL = 40_000  # the work of a call from Python, with the array operations around it
 
 
@@ -38,24 +40,27 @@ class Dynamics(NamedTuple):
 
 def dynamics_of(model: POMDP, discount: float) -> Dynamics:
     ops = model.operators
-    arrival = owners(ops.emit_offsets)
-    going_on = ~ops.ends[arrival]
-    action = owners(ops.arrival_offsets)[arrival[going_on]].astype(np.int64)
-    events = model.encoder.n_observations * ops.reward_codes
-    keys, branch, sizes = np.unique(
-        action * events + ops.emit_event[going_on], return_inverse=True, return_counts=True
-    )
+    lengths, events = np.diff(ops.emit_offsets), model.encoder.n_observations * ops.reward_codes
+    going_on = (~ops.ends).repeat(lengths) if ops.ends.any() else slice(None)
+    offsets = offsets_of(lengths * ~ops.ends)
+    cells = np.diff(offsets[ops.arrival_offsets])  # of each action
+    keys = (np.arange(len(cells)) * events).repeat(cells)
+    keys += ops.emit_event[going_on]
+    example, branch = numbered(keys)
+    keys = keys[example]
+    sizes = np.bincount(branch)
     branches = np.bincount(keys // events, minlength=len(ops.reward))
+    branch -= offsets_of(branches)[:-1].astype(np.int32).repeat(cells)
     return Dynamics(
         ops.reward,
         float(discount),
         ops.move_offsets.astype(np.uint32),
-        ops.move_arrival.astype(np.uint32),
+        ops.move_arrival.view(np.uint32),
         ops.move_probability,
         ops.arrival_offsets.astype(np.uint32),
         ops.target.astype(np.uint32),
-        offsets_of(np.diff(ops.emit_offsets) * ~ops.ends).astype(np.uint32),
-        (branch - offsets_of(branches)[action]).astype(np.uint32),
+        offsets.astype(np.uint32),
+        branch.view(np.uint32),
         ops.emit_probability[going_on],
         offsets_of(branches),
         offsets_of(sizes),
@@ -80,6 +85,7 @@ class Meter:
         self.work += work + _CALL
         self.check()
 
-    def check(self) -> None:
-        if self.halted or time.perf_counter() > self.deadline:
+    def check(self, coming: float = 0.0) -> None:
+        """`coming` is the work of a call that cannot be stopped, so is not begun too late."""
+        if self.halted or time.perf_counter() + coming * SECONDS_A_STEP > self.deadline:
             raise OutOfTime

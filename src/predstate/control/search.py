@@ -11,11 +11,17 @@ from predstate.control import kernels
 from predstate.control.dynamics import Meter, dynamics_of
 from predstate.control.kernels import Table
 from predstate.control.nodes import Nodes, empty_table, nodes_of
-from predstate.core.arrays import Floats, Ints, offsets_of, owners
+from predstate.core.arrays import Floats, Ints, offsets_of
 from predstate.pomdp.model import POMDP
 
 _GUIDE_MIX = (0.5, 0.3, 0.2, 0.15)  # PLANNED, INFORMED, HOPEFUL and random actions
+BRIEF_WORK = 2e8  # the most for a task that no deadline stops, such as a first bound
 _WILD = 0.03  # the share of a walk's draws that ignore the odds, so that rare events are met
+
+
+def brief(count: int, work: float) -> int:
+    """`count` repeats of a task that takes `work`, or fewer where a model is large or dense."""
+    return min(count, max(2, int(BRIEF_WORK / work)))
 
 
 class Search:
@@ -27,12 +33,14 @@ class Search:
         self.node_work = (
             len(dyn.move_chance) + len(dyn.emit_chance)
         ) / self.actions + 4 * self.size
-        self.backup_work = 2 * self.actions * self.node_work + 12 * len(dyn.event) + 2000
+        self.sweep_work = self.actions * self.node_work
+        self.backup_work = 2 * self.sweep_work + 12 * len(dyn.event) + 2000
         self.scale = _reward_scale(dyn.reward)
         self.faint = 1e-3  # chances below this hardly sway a choice; searches lower it as they go
-        self.seen = next(itertools.islice(self.seen_values(), 40, None))
-        state = owners(dyn.move_offsets) % self.size
-        self._still = np.bincount(state, dyn.target[dyn.move_arrival] != state) == 0
+        self.seen = next(itertools.islice(self.seen_values(), brief(40, self.sweep_work), None))
+        reached, first = dyn.target[dyn.move_arrival], dyn.move_offsets[:-1]
+        ends = np.array([pick.reduceat(reached, first) for pick in (np.minimum, np.maximum)])
+        self._still = (ends.reshape(-1, self.size) == np.arange(self.size)).all(0)
 
     def discounted(self, discount: float) -> "Search":
         """The same search, on the same meter, with another discount."""
@@ -62,13 +70,16 @@ class Search:
         offsets = offsets_of(np.array([len(nodes.action) for nodes in stages]))
 
         def step(following: Floats) -> Floats:
-            self.meter.spend(repeats * len(action) * self.node_work)
+            work = repeats * len(action) * self.node_work
+            self.meter.check(work)
+            self.meter.spend(work)
             return kernels.step_back(self.dyn, action, links, offsets, following, repeats)
 
         return step
 
     def step_on(self, nodes: Nodes, visits: Floats, count: int) -> Floats:
         """From the mass on each node and state, that on the `count` nodes linked to."""
+        self.meter.check(len(nodes.action) * self.node_work)
         after = np.zeros((count, self.size))
         work = kernels.step_on(self.dyn, self.fan, nodes.action, nodes.links, visits, after)
         self.meter.spend(work)
@@ -85,7 +96,7 @@ class Search:
         assert into.filled[0] + count <= len(into.action)
         points, gain = np.ascontiguousarray(points, float), np.empty(count)
         least, fixed = np.full(count, least_gain, float), np.full(count, action, np.int64)
-        batch = 16 + int(1e9 / (self.actions * self.node_work * (16 + len(known.action))))
+        batch = brief(16, self.sweep_work) + int(1e9 / (self.sweep_work * (16 + len(known.action))))
         for done in range(0, count, batch):  # short calls keep a deadline
             part = slice(done, done + batch)
             arguments = points[part], least[part], fixed[part], self.faint, known, into, gain[part]
@@ -140,6 +151,7 @@ class Search:
 
     def walk(self, table: Table, origins: Floats, guides: Ints) -> tuple[Floats, Ints]:
         """The beliefs along a walk from each origin, which comes first, and their times."""
+        self.meter.check(guides.size * self.node_work)
         levels = self.rng.random((*guides.shape, 3))
         levels[self.rng.random(levels.shape) < _WILD] *= -1
         path = np.zeros((guides.size + len(guides), self.size))

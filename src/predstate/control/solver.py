@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from predstate.control.dynamics import Meter, OutOfTime
+from predstate.control.dynamics import SECONDS_A_STEP, Meter, OutOfTime
 from predstate.control.nodes import Nodes, nodes_of, table_of
 from predstate.control.planner import far_beliefs, policy_of, scout, search_for
-from predstate.control.search import Search
+from predstate.control.search import BRIEF_WORK, Search, brief
 from predstate.control.staged import Staged, stage_room
 from predstate.control.stationary import Stationary
 from predstate.control.upper import Upper
@@ -105,6 +105,9 @@ class _Run:
         self.best: tuple[float, list[Nodes]] = -math.inf, []
         self.upper: Upper | None = None
         self.meters = search.meter, Meter()
+        self.corners = brief(min(64, 100_000 // search.size), search.backup_work)
+        # After the deadline come backups at those corners, and perhaps a first upper bound.
+        self.closing = SECONDS_A_STEP * min(BRIEF_WORK, 200 * search.sweep_work)
         if horizon := objective.horizon:
             require(
                 stage_room(search, horizon) >= 4,
@@ -124,7 +127,7 @@ class _Run:
             self.trace.append((time.perf_counter() - self.began, value * self.unit))
         if value >= self.best[0] - 1e-12 * abs(value):
             self.best = max(value, self.best[0]), stages
-            finishing = sum(stage.vectors.size for stage in stages) / self.pace
+            finishing = self.closing + sum(stage.vectors.size for stage in stages) / self.pace
             for meter in self.meters:
                 meter.deadline = min(meter.deadline, self.began + self.seconds - finishing)
 
@@ -185,7 +188,7 @@ class _Run:
         search.meter = Meter()
         upper = self.upper or Upper(search, self.objective.horizon, Meter())
         if self.objective.horizon is None:
-            far = far_beliefs(search, min(64, 100_000 // search.size))
+            far = far_beliefs(search, self.corners)
             table = table_of(stages[0], len(far))
             search.back_up(far, 1e-3 * search.scale, table, table)
             stages = [nodes_of(table)]
@@ -198,10 +201,11 @@ class _Run:
 
 def _best_constant(search: Search, horizon: int) -> tuple[float, list[Nodes]]:
     """The best policy that repeats one action, and a bound on it, for a search cut short."""
-    nodes, steps = search.blind(), min(horizon, 100)
+    nodes, steps = search.blind(), brief(min(horizon, 100), search.sweep_work)
     earlier = search.stepper([nodes], steps - 1)(np.zeros(nodes.vectors.shape))
     vectors = search.stepper([nodes])(earlier)
-    least = (vectors - earlier).min(1, keepdims=True, initial=0)
+    most = 0 if search.model.ends.any() else np.inf  # an ended episode earns 0 a step
+    least = (vectors - earlier).min(1, keepdims=True, initial=most)
     vectors = vectors + least * (search.discount ** np.arange(1, 1 + horizon - steps)).sum()
     best = nodes._replace(vectors=vectors)
     best = best.take(best.best(search.model.average_start[None]))

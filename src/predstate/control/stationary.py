@@ -4,7 +4,7 @@ import numpy as np
 
 from predstate.control.nodes import Nodes, nodes_of, table_of
 from predstate.control.periodic import Periodic, looped
-from predstate.control.search import Search
+from predstate.control.search import Search, brief
 from predstate.core.arrays import Floats, Ints
 
 _BATCH = 128  # backups a round
@@ -17,7 +17,7 @@ class Stationary:
 
     def __init__(self, search: Search) -> None:
         self.search = search
-        blind = looped(search, [search.blind()], 0.01 * search.scale, 30)
+        blind = looped(search, [search.blind()], 0.01 * search.scale, brief(30, search.sweep_work))
         self.table, self.rounds = table_of(blind), 0
         self.value = search.start_value(blind.vectors)
         self.depth = int(np.clip(1.5 / (1 - search.discount), 4, _DEEPEST))
@@ -61,7 +61,7 @@ class Stationary:
     def _walk(self) -> None:
         search, rng = self.search, self.search.rng
         search.faint = 1e-3 / (1 + self.rounds / 20) ** 2
-        walks = max(2, min(_BATCH, self._most // 4) // self.depth)
+        walks = max(2, min(brief(_BATCH, search.node_work), self._most // 4) // self.depth)
         # As far as the steps beyond one walk's reach matter, walks go on from earlier ones.
         onward = rng.random((walks, 1)) < 0.5 * search.discount**self.depth
         origins = np.where(

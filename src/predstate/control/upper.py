@@ -6,8 +6,10 @@ point was drawn once it has acted, so by convexity it does at least as well as t
 With corners alone this is the fast informed bound. Points are added where hints are worth most.
 """
 
+import copy
 import itertools
 from collections import deque
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
@@ -15,27 +17,29 @@ from scipy import sparse
 from predstate.control import upper_kernels as kernels
 from predstate.control.dynamics import Meter
 from predstate.control.kernels import new_fan
-from predstate.control.search import Search
+from predstate.control.search import Search, brief
 from predstate.core.arrays import Floats, Ints, offsets_of, owners
 from predstate.core.parallel import Workers
 
 _MOST_ENTRIES = 8_000_000  # of all edges
 _FOLLOWED = 100  # steps of the easier agent's path that choose new points
+_SEEN_STEPS = 10  # a round, where there are too many edges for anything better
 _GROWTH = 0.3  # of the points, each round
 
 
-def seen_bound(search: Search, horizon: int | None) -> Floats:
-    """(actions, states): bounds from a few steps of the problem with states seen.
+def seen_bounds(search: Search, horizon: int | None) -> Iterator[Floats]:
+    """(actions, states): bounds from ever more steps of the problem with states seen.
 
     No later step can add more than the last did.
     """
-    steps, discount = min(horizon or _FOLLOWED, _FOLLOWED), search.discount
-    earlier = values = np.zeros(search.dyn.reward.shape)
-    for latest in itertools.islice(search.seen_values(), steps):
-        earlier, values = values, latest
-    rise = np.max(values - earlier, initial=0 if search.model.ends.any() else -np.inf)
-    later = (discount ** np.arange(horizon - steps)).sum() if horizon else 1 / (1 - discount)
-    return values + rise * discount * later
+    discount, least = search.discount, 0 if search.model.ends.any() else -np.inf
+    first = brief(min(horizon or _FOLLOWED, _FOLLOWED), search.sweep_work)
+    values = itertools.chain([np.zeros(search.dyn.reward.shape)], search.seen_values())
+    pairs = itertools.islice(itertools.pairwise(values), first - 1, horizon)
+    for steps, (earlier, latest) in enumerate(pairs, first):
+        rise = np.max(latest - earlier, initial=least)
+        later = (discount ** np.arange(horizon - steps)).sum() if horizon else 1 / (1 - discount)
+        yield latest + rise * discount * later
 
 
 class Upper:
@@ -49,7 +53,10 @@ class Upper:
         self.points = sparse.vstack([corners, sparse.csr_array(model.starts)], "csr")
         self.starts = np.arange(self.size, self.points.shape[0])
         self.salt = np.random.default_rng(0).random((self.size,))
-        self.values = self.points @ seen_bound(search, horizon).T  # (points, actions)
+        search = copy.copy(search)
+        search.meter = meter  # the policy's search may be running beside this one
+        self._seen = seen_bounds(search, horizon)
+        self.values = self.points @ next(self._seen).T  # (points, actions)
         self.edges = sparse.csr_array((0, len(self.values)))
         self.row = np.zeros(0, np.int64)  # of each edge: point * actions + action
         self.stale = np.arange(self.values.size)
@@ -60,6 +67,7 @@ class Upper:
     def improve(self, vectors: Floats, workers: Workers) -> Floats:
         """One round, given the lower bound's vectors. Returns beliefs that it added, best first."""
         if not self.affordable:
+            self._sweep_seen()
             return np.zeros((0, self.size))
         self.rounds += 1
         self._split(workers)
@@ -69,6 +77,15 @@ class Upper:
         total = np.sqrt(visits[order]).cumsum()
         self.stale = order[: 1 + total.searchsorted(0.98 * total[-1])]
         return self._grow(visits, vectors)
+
+    def _sweep_seen(self) -> None:
+        """More steps with states seen. Once they gain little, the time goes to the policy."""
+        before = self.value
+        for bound in itertools.islice(self._seen, _SEEN_STEPS):
+            self.values = self.points @ bound.T
+            self._record()
+        if before - self.value <= 1e-5 * abs(before):
+            self._seen = iter(())
 
     def _index(self) -> kernels.Points:
         points, best = self.points, self.values.max(1)
