@@ -1,5 +1,6 @@
 """The one loop that runs any policy in any environment."""
 
+import re
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple, Protocol
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from predstate.core.arrays import Bools, Floats, Ints, draw, offsets_of
 from predstate.core.episodes import Episodes, concatenate
 from predstate.core.objective import Objective
-from predstate.core.schema import Schema, recode_rows
+from predstate.core.schema import Column, Schema, recode_rows
 from predstate.errors import require
 
 Memory = tuple[Floats, ...]  # one (batch, width) array for each of a policy's trackers
@@ -76,6 +77,45 @@ def rollout(
     return concatenate(batches)
 
 
+def _require_readable(ours: Schema, theirs: Schema) -> None:
+    """A policy takes an unknown label as no news, so with the wrong labels it would run blind."""
+    if ours.observations == theirs.observations:
+        return
+    shown = {column.name: column for column in theirs.observations}
+    by_name = all(column.name in shown for column in ours.observations)
+    for i, column in enumerate(ours.observations):
+        if column.labels is not None and len(column.labels) < 2:
+            continue  # it tells the policy nothing
+        require(shown, f"the policy reads {column.name!r}, but the world has no observations")
+        source = shown[column.name] if by_name else theirs.observations[i]
+        require(
+            _understood(column, source) and not _respelled(column, source),
+            f"the policy's observations, {_listed(column)}, are not the world's, "
+            f"{_listed(source)}: check that it was made for this world. Another solver's policy "
+            "for an exported model regains that model's labels with export --model",
+        )
+
+
+def _listed(column: Column) -> str:
+    labels = column.labels
+    return "numbers" if labels is None else f"{list(labels[:8])}{' and more' * (len(labels) > 8)}"
+
+
+def _understood(column: Column, source: Column) -> bool:
+    """Whether anything that `source` may show means something in `column`."""
+    if source.labels is None:
+        return column.labels is None or not np.isnan([*map(source.parse, column.labels)]).all()
+    cells = np.array([*map(column.parse, source.labels)])
+    return bool((~np.isnan(cells) if column.labels is None else cells >= 0).any())
+
+
+def _respelled(column: Column, source: Column) -> bool:
+    """Whether a label differs from the world's only as a `.POMDP` file has to spell it."""
+    ours, theirs = set(column.labels or ()), set(source.labels or ())
+    spellings = {re.sub(r"[^A-Za-z0-9_-]", "_", label) for label in theirs - ours}
+    return any({label, label.removeprefix("o_")} & spellings for label in ours - theirs)
+
+
 def run_from(
     world: Environment,
     reset: Reset,
@@ -92,6 +132,7 @@ def run_from(
         f"the policy's actions {list(ours.actions)} are not all among the world's, "
         f"{list(theirs.actions)}: check that it was made for this world",
     )
+    _require_readable(ours, theirs)
     hidden, allowed = reset.hidden, reset.allowed
     alive = np.arange(len(hidden))
     lengths, terminated = np.zeros(len(alive), np.int64), np.zeros(len(alive), bool)
