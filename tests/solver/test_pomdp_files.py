@@ -131,7 +131,7 @@ def test_files_as_windows_saves_them(read, encoding):
 def test_write_then_read(read, tmp_path):
     path = tmp_path / "again.POMDP.gz"
     for model in [
-        read(SAMPLE.replace(" R :", " 0 :").replace("R go", "rest go")),
+        read(SAMPLE.replace(" R :", " 0 :").replace("R go", "rest go").replace("OO:", "#")),
         *(tiny(seed).model() for seed in (0, 1, 6, 3)),
     ]:
         write_pomdp(model, path)

@@ -1,10 +1,11 @@
 """Other solvers' policy files: pomdp-solve's `.alpha` and `.pg`, and SARSOP's `.policy`.
 
-They name states, actions and observations by their places in a `.POMDP` file.
+They name states, actions and observations by their places in a `.POMDP` file. Where a model has
+to be translated to be written as one, the places are those of `pomdp.standard`.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -20,15 +21,19 @@ from predstate.core.arrays import Floats, Ints
 from predstate.core.parallel import generator
 from predstate.errors import InputError, require
 from predstate.io.graphs import source_model
-from predstate.policies.graph import Graph
+from predstate.policies.graph import Edge, Graph
 from predstate.policies.policy import Policy
 from predstate.policies.vectors import Vectors, vector_policy
 from predstate.pomdp.model import POMDP
 from predstate.pomdp.read import read_text
-from predstate.pomdp.write import number_text, standard_form
+from predstate.pomdp.standard import ENDED, standard_events, standard_states
+from predstate.pomdp.write import number_text
 
 MAX_CELLS = 50_000_000  # vectors or nodes, times states
 _WRONG_MODEL = "Check that the policy was made for this model"
+
+# From the text, the number of actions and the lengths allowed, to each vector and its action.
+_Parser = Callable[[str, int, tuple[int, int]], Iterator[tuple[int, Floats]]]
 
 
 def suffix_of(path: str | Path) -> str:
@@ -41,18 +46,31 @@ def is_policy_file(path: str | Path) -> bool:
 
 
 def read_policy(path: str | Path, model: POMDP) -> Policy:
-    """Its agent sees observations but no rewards, as those solvers' agents do."""
+    """Its agent sees rewards only if they were written into the observations of its file."""
     require(is_policy_file(path), f"{path}: give a file that ends in .alpha, .pg or .policy")
-    text, suffix, model = read_text(path), suffix_of(path), replace(model, see_rewards=False)
+    text, suffix = read_text(path), suffix_of(path)
     try:
         if suffix == ".pg":
             return _read_graph(text, model)
-        found = list((_alpha_vectors if suffix == ".alpha" else _xml_vectors)(text, model))
-        require(found, "it holds no vectors. Solve the model again")
+        return _read_vectors(_alpha_vectors if suffix == ".alpha" else _xml_vectors, text, model)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _read_vectors(parse: _Parser, text: str, model: POMDP) -> Policy:
+    # Only its length says which file a vector was made for. Vectors for a Tiger that was learned
+    # would pass for those of the built-in one, as it is written, though their states differ.
+    if not model.surprise:
+        model = replace(model, see_rewards=False)
+    written = len(standard_states(model))
+    found = list(parse(text, model.encoder.n_actions, (model.rank, written)))
+    require(found, "it holds no vectors. Solve the model again")
     action, vectors = map(np.array, zip(*found, strict=True))
-    rule = Vectors(model, vectors, action, np.array([0, len(action)]), 0, _discount(model))
+    if vectors.shape[1] != written:
+        model = replace(model, see_rewards=False)
+    offsets = np.array([0, len(action)])
+    # The copies of a state have one future, so the first speaks for them all.
+    rule = Vectors(model, vectors[:, : model.rank], action, offsets, 0, _discount(model))
     return vector_policy(rule, model.objective)
 
 
@@ -88,44 +106,48 @@ def _lines(text: str) -> list[tuple[str, list[str]]]:
     return [(f"line {number}", words) for number, words in lines if words]
 
 
-def _alpha_vectors(text: str, model: POMDP) -> Iterator[tuple[int, Floats]]:
+def _alpha_vectors(text: str, actions: int, sizes: tuple[int, int]) -> Iterator[tuple[int, Floats]]:
     lines = _lines(text)
+    size = next((len(words) for _, words in lines[1:2] if len(words) in sizes), sizes[0])
     for (place, action), (below, words) in zip(lines[::2], lines[1::2], strict=False):
-        code = _index(" ".join(action), model.encoder.n_actions, "an action", place)
-        yield code, _values(words, model.rank, below)
+        code = _index(" ".join(action), actions, "an action", place)
+        yield code, _values(words, size, below)
     if len(lines) % 2:
         raise InputError(f"{lines[-1][0]}: no vector follows. Is the file whole?")
 
 
-def _xml_vectors(text: str, model: POMDP) -> Iterator[tuple[int, Floats]]:
+def _xml_vectors(text: str, actions: int, sizes: tuple[int, int]) -> Iterator[tuple[int, Floats]]:
     require("<!ENTITY" not in text, "it declares XML entities, which a policy never does")
     try:
         root = ElementTree.fromstring(text.lstrip())
     except (ElementTree.ParseError, ValueError) as error:
         raise InputError(f"it is not SARSOP's XML ({error}). Is the file whole?") from None
+    size = sizes[0]
     for group in root.iter("AlphaVector"):
         mixed = "it was made from a .pomdpx file with observed variables. Solve the .POMDP file"
         require(group.get("numObsValue", "1") == "1", mixed)
-        length = group.get("vectorLength", str(model.rank))[:40]
-        require(
-            length == str(model.rank), f"it has {length} states, not {model.rank}. {_WRONG_MODEL}"
-        )
+        length = group.get("vectorLength", str(size))[:40]
+        require(length in map(str, sizes), f"it has {length} states, not {size}. {_WRONG_MODEL}")
+        size = int(length)
     vectors = [element for element in root.iter() if element.tag in ("Vector", "SparseVector")]
-    require(len(vectors) * model.rank <= MAX_CELLS, f"it holds over {MAX_CELLS:,} numbers")
+    require(len(vectors) * size <= MAX_CELLS, f"it holds over {MAX_CELLS:,} numbers")
     for number, element in enumerate(vectors, 1):
-        place, values = f"vector {number}", np.zeros(model.rank)
+        place, values = f"vector {number}", np.zeros(size)
         if element.tag == "Vector":
-            values = _values((element.text or "").split(), model.rank, place)
+            values = _values((element.text or "").split(), size, place)
         for entry in element.findall("Entry"):
             state, *value = (entry.text or "").split() or [""]
-            values[_index(state, model.rank, "a state", place)] = _values(value, 1, place)[0]
-        yield _index(element.get("action"), model.encoder.n_actions, "an action", place), values
+            values[_index(state, size, "a state", place)] = _values(value, 1, place)[0]
+        yield _index(element.get("action"), actions, "an action", place), values
 
 
 def _read_graph(text: str, model: POMDP) -> Policy:
     """The format names no first node. As pomdp-solve advises, it is the best for the start."""
-    lines, width = _lines(text), 2 + model.encoder.n_observations
+    lines, events = _lines(text), standard_events(model)
     require(lines, "it holds no nodes. Solve the model again")
+    if len(lines[0][1]) != 2 + len(events):
+        model, events = replace(model, see_rewards=False), np.arange(model.encoder.n_observations)
+    width, codes = 2 + len(events), model.operators.reward_codes
     require(
         len(lines) * model.rank <= MAX_CELLS // 10, "it has too many nodes. Use its .alpha file"
     )
@@ -143,32 +165,39 @@ def _read_graph(text: str, model: POMDP) -> Policy:
             node if word in ("X", "-") else _index(word, len(lines), "a node", place)
             for word in words[2:]
         ]
-        seen, _ = branch_events(search, action[node])
-        links[node, : len(seen)] = np.array(row)[seen]
+        seen, paid = branch_events(search, action[node])
+        column = np.searchsorted(events[events != ENDED], seen * codes + paid)
+        links[node, : len(seen)] = np.array(row)[column]
     blank = np.zeros((len(lines), model.rank))
     nodes = valued(search, Nodes(action, links, blank, blank))
     return machine_policy(search, nodes, model.objective, "")
 
 
-def _first_stage(policy: Policy) -> tuple[Ints, Floats]:
-    """The actions and vectors of the first step, over the states of the model as it is written."""
+def _first_stage(policy: Policy, written: POMDP | None) -> tuple[Ints, Floats]:
+    """The actions and vectors of the first step, over the states of a model as it is written.
+
+    That is the policy's own model or, if it was planned with caution, the one before that.
+    """
     rule, model = policy.rule, source_model(policy)
     if not isinstance(rule, Vectors) or model is None:
         raise InputError("this policy has no vectors. Export one that solve or --agent plan made")
     vectors = rule.vectors[: rule.offsets[1]]
     if (basis := getattr(rule.model, "basis", None)) is not None:
         vectors = vectors @ basis.T
-    origin = standard_form(model)[1]
-    return rule.action[: len(vectors)], np.where(origin >= 0, vectors[:, origin], 0.0)
+    written = written or model
+    same = written.states == model.states and np.array_equal(written.starts, model.starts)
+    require(same, "the policy was planned in other states than --model's. Leave --model out")
+    origin = standard_states(written)
+    return rule.action[: len(vectors)], np.where(origin != ENDED, vectors[:, origin], 0.0)
 
 
-def alpha_lines(policy: Policy) -> Iterator[str]:
-    for action, vector in zip(*_first_stage(policy), strict=True):
+def alpha_lines(policy: Policy, model: POMDP | None = None) -> Iterator[str]:
+    for action, vector in zip(*_first_stage(policy, model), strict=True):
         yield f"{action}\n{' '.join(map(number_text, vector))}\n"
 
 
-def sarsop_lines(policy: Policy) -> Iterator[str]:
-    actions, vectors = _first_stage(policy)
+def sarsop_lines(policy: Policy, model: POMDP | None = None) -> Iterator[str]:
+    actions, vectors = _first_stage(policy, model)
     yield '<?xml version="1.0" encoding="ISO-8859-1"?>'
     yield '<Policy version="0.1" type="value">'
     count, length = vectors.shape
@@ -180,16 +209,51 @@ def sarsop_lines(policy: Policy) -> Iterator[str]:
     yield "</AlphaVector> </Policy>"
 
 
-def pg_lines(graph: Graph, policy: Policy) -> Iterator[str]:
-    plain = all(len(node.actions) == 1 for node in graph.nodes) and all(
-        edge.probability == 1 and edge.reward is None for edge in graph.edges
+def _columns(policy: Policy, model: POMDP | None) -> list[tuple[str | None, Floats | None]]:
+    """For each of the file's observations, its label and, by action, the top of its reward bin."""
+    if model is None:
+        return [(label, None) for label in policy.encoder.observations.labels]
+    encoder, codes = model.encoder, model.operators.reward_codes
+    tops: list[Floats | None] = [None]
+    if encoder.rewards is not None and codes > 1:
+        action = encoder.schema.action_codes(policy.schema.actions)
+        tops = list(
+            np.pad(encoder.rewards.edges[action], ((0, 0), (0, 1)), constant_values=np.inf).T
+        )
+    labels = encoder.observations.labels
+    return [
+        (None, None) if event == ENDED else (labels[event // codes], tops[event % codes])
+        for event in standard_events(model).tolist()
+    ]
+
+
+def pg_lines(graph: Graph, policy: Policy, model: POMDP | None = None) -> Iterator[str]:
+    """A link for each observation of `model`, as it is written. By default it is the policy's."""
+    certain = all(len(node.actions) == 1 for node in graph.nodes)
+    certain = certain and all(edge.probability == 1 for edge in graph.edges)
+    require(certain, "a .pg file cannot choose by chance. Export .json")
+    model = model or source_model(policy)
+    columns = _columns(policy, model)
+    require(
+        any(top is not None for _, top in columns) or all(e.reward is None for e in graph.edges),
+        "this controller chooses by the reward, which a .pg file can only do in a model whose "
+        "rewards are seen. Give that with --model, or export .json",
     )
-    require(plain, "a .pg file cannot choose by chance or by the reward. Export .json")
-    labels = policy.encoder.observations.labels
-    targets: dict[tuple[int | None, str | None], int] = {}
+    leaving: dict[tuple[int | None, str | None], list[Edge]] = {}
     for edge in graph.edges:
-        targets.setdefault((edge.source, edge.observation), edge.target)
+        leaving.setdefault((edge.source, edge.observation), []).append(edge)
+
+    def link(node: int, action: int, label: str | None, top: Floats | None) -> int:
+        for edge in leaving.get((node, label), []) + leaving.get((node, None), []):
+            if edge.reward is None or (
+                top is not None and edge.reward[0] < top[action] <= edge.reward[1]
+            ):
+                return edge.target
+        return node
+
+    written = (model or policy).encoder.schema.actions
     for number, node in enumerate(graph.nodes):
-        usual = targets.get((number, None), number)
-        row = " ".join(str(targets.get((number, label), usual)) for label in labels)
-        yield f"{number} {policy.schema.actions.index(node.label)}  {row}"
+        require(node.label in written, f"the model has no action {node.label!r}. {_WRONG_MODEL}")
+        action = policy.schema.actions.index(node.label)
+        row = " ".join(str(link(number, action, *column)) for column in columns)
+        yield f"{number} {written.index(node.label)}  {row}"
