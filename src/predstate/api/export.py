@@ -44,12 +44,25 @@ def pomdp_of(source: Any) -> POMDP:
     return model
 
 
+def _is_run(source: Any) -> bool:
+    return isinstance(source, str | Path) and (Path(source) / "policy.npz").is_file()
+
+
+def _model_in(run: str | Path) -> Any:
+    """The model that a run's policy was planned in, so that their exports fit, or the run's."""
+    policy = load(Path(run) / "policy.npz")
+    planned = source_model(policy) if isinstance(policy, Policy) else None
+    return planned or load(Path(run) / "model.npz")
+
+
 def _open(source: Any, model: Any, out: str | Path) -> Policy | PSR:
     if isinstance(source, Policy | PSR):
         return source
     if isinstance(getattr(source, "policy", None), Policy):  # a result of train or solve
         return source.policy
     require(isinstance(source, str | Path), f"a {type(source).__name__} cannot be exported")
+    if _is_run(source) and suffix_of(out) == ".pomdp":
+        return _model_in(source)
     if Path(source).is_dir():
         return load(Path(source) / ("model.npz" if suffix_of(out) == ".pomdp" else "policy.npz"))
     if is_policy_file(source):
@@ -69,34 +82,37 @@ def export(
 ) -> str:
     """Write a model or a policy in the format that `out` ends in. Returns what was lost, if any.
 
-    Another solver's policy file needs its `model`. `discount` is for a `.POMDP` file.
+    Another solver's policy file needs its `model`. One of ours is written to fit the export of
+    `model`, by default its own. `discount` is for a `.POMDP` file.
     """
     require_format(out)
-    suffix = suffix_of(out)
-    require(discount is None or suffix == ".pomdp", "--discount is only for writing a .POMDP file")
-    with writing([out], run_files(source), [model]):
-        return _write(_open(source, model, out), out, suffix, discount)
+    is_model = suffix_of(out) == ".pomdp"
+    require(discount is None or is_model, "--discount is only for writing a .POMDP file")
+    with writing([out], run_files(source), run_files(model)):
+        return _write(source, out, _model_in(model) if _is_run(model) else model, discount)
 
 
-def _write(thing: Policy | PSR, out: str | Path, suffix: str, discount: float | None) -> str:
+def _write(source: Any, out: str | Path, model: Any, discount: float | None) -> str:
+    thing, suffix = _open(source, model, out), suffix_of(out)
     if suffix == ".npz":
         save(thing, out)
         return ""
     if suffix == ".pomdp":
         held = thing.model if isinstance(thing, Policy) else thing
         require(isinstance(held, PSR), "this policy holds no model. Export the run's model.npz")
-        found = pomdp_of(held)
-        write_pomdp(found, out, discount)
-        several = len(found.starts) > 1 and found.encoder.observations.labels != found.states
-        return "The format has one start, so the file holds the average start." * several
+        return write_pomdp(pomdp_of(held), out, discount)
     if not isinstance(thing, Policy):
         raise InputError(f"a {suffix} file holds a policy, but this is a model. Solve it first")
-    return _write_policy(thing, out, suffix)
+    if isinstance(source, str | Path) and is_policy_file(source):
+        model = None  # it was read into that model
+    elif model is None and _is_run(source) and (Path(source) / "model.npz").is_file():
+        model = found if isinstance(found := _model_in(source), POMDP) else None
+    return _write_policy(thing, out, suffix, None if model is None else pomdp_of(model))
 
 
-def _write_policy(policy: Policy, out: str | Path, suffix: str) -> str:
+def _write_policy(policy: Policy, out: str | Path, suffix: str, model: POMDP | None) -> str:
     if suffix in (".alpha", ".policy"):
-        write_text(out, (alpha_lines if suffix == ".alpha" else sarsop_lines)(policy))
+        write_text(out, (alpha_lines if suffix == ".alpha" else sarsop_lines)(policy, model))
         timed = isinstance(policy.rule, Vectors) and len(policy.rule.offsets) > 2
         return "The format has no clock, so the file holds the first step's vectors." * timed
     graph = controller_graph(policy, brief=suffix == ".dot")
@@ -110,5 +126,5 @@ def _write_policy(policy: Policy, out: str | Path, suffix: str) -> str:
     if suffix == ".json":
         write_text(out, iter([json_text(graph, policy)]))
     else:
-        write_text(out, pg_lines(graph, policy) if suffix == ".pg" else dot_lines(graph))
+        write_text(out, pg_lines(graph, policy, model) if suffix == ".pg" else dot_lines(graph))
     return graph.note

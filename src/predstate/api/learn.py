@@ -7,7 +7,7 @@ from predstate.api.sources import open_parts
 from predstate.core.episodes import Episodes
 from predstate.core.objective import Objective
 from predstate.core.parallel import start_workers
-from predstate.errors import InputError, require
+from predstate.errors import require
 from predstate.io.endings import log_objective
 from predstate.options.settings import Settings
 from predstate.options.values import plain_options
@@ -15,13 +15,12 @@ from predstate.psr.interface import PSR
 from predstate.training.agents import resolved
 from predstate.training.job import Job
 from predstate.training.models import MODELS
+from predstate.trust.review.endings import ending_question
 
 
 def _suggested(log: Episodes) -> Objective | None:
-    try:
-        return log_objective(log)
-    except InputError:  # only planning needs to know how the episodes ended
-        return None
+    """Only planning needs to know how the episodes ended, so an open question stops nothing."""
+    return None if ending_question(log) else log_objective(log)
 
 
 @plain_options

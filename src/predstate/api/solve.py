@@ -43,9 +43,14 @@ def solve(
         require(suffix_of(out) != ".pomdp", f"--out {out}: solve writes a policy. Use .npz")
         check_outputs([out], [source])
     model = pomdp_of(source)
-    require(model.encoder.rewards is not None, "the model has no rewards. Supply them to train")
+    require(
+        model.encoder.rewards is not None,
+        f"{source} has no rewards, so there is nothing to maximise. A .POMDP file needs R: "
+        "entries: is it whole? A learned model needs a log with rewards, or ones supplied to train",
+    )
     if see_rewards is not None:
         model = replace(model, see_rewards=see_rewards)
+    given = model
     if model.visits is not None:
         from predstate.trust.pessimism import wary
 
@@ -60,5 +65,5 @@ def solve(
         solver.load_kernels()
         solution = solver.solve(model, objective, time, precision, seed, workers, out is not None)
     if out is not None:
-        solution = replace(solution, note=export(solution.policy, out))
+        solution = replace(solution, note=export(solution.policy, out, model=given))
     return solution

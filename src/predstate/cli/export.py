@@ -22,7 +22,8 @@ def export(
     out
         For a model, .POMDP or .npz. For a policy, .alpha, .pg, .policy, .dot, .json or .npz.
     model
-        The .POMDP file that another solver's policy was made for.
+        The .POMDP file that another solver's policy was made for, or the run or saved model
+        that the file was exported from.
     discount
         The discount to write in a .POMDP file.
     """

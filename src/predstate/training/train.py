@@ -89,6 +89,11 @@ def train_on_world(
     for name in changed(settings.log, settings.rewards):
         require(False, f"--{name.replace('_', '-')} is for a log, not a world")
     require(budget is None or budget >= 1, f"--episodes {budget}: give 1 or more")
+    require(
+        not isinstance(world, Simulator) or world.model.encoder.rewards is not None,
+        "the model has no rewards, so there is nothing to maximise. A .POMDP file needs R: "
+        "entries: is it whole? To supply rewards, collect a log and train on that",
+    )
     known = world.model if task.model == "exact" and isinstance(world, Simulator) else None
     require(task.model != "exact" or known, "--model exact needs a built-in or a .POMDP file")
     own, probes = world.objective, 0
