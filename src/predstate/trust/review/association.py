@@ -15,10 +15,13 @@ class Association:
     """`residuals` is (steps, measures). Groups are compared within each stratum.
 
     Steps of one episode resemble each other, so whole runs of one group in one episode change
-    places, and each stratum's residuals stay in that stratum.
+    places, and each stratum's residuals stay in that stratum. If `robust`, a group whose residuals
+    are merely more variable does not count as different, which costs power in small groups.
     """
 
-    def __init__(self, residuals: Floats, group: Ints, stratum: Ints, episode: Ints) -> None:
+    def __init__(
+        self, residuals: Floats, group: Ints, stratum: Ints, episode: Ints, robust: bool = True
+    ) -> None:
         steps, self._stratum = len(group), stratum.astype(np.int16)
         order = np.argsort(self._stratum, kind="stable")
         group, strata = group[order], np.unique(stratum, return_inverse=True)[1]
@@ -39,6 +42,7 @@ class Association:
             _summing(0 * strata, rank),
         ]
         self._contrasts = [_unit_rows(each) for each in contrasts]
+        self._squares = [each.power(2) for each in self._contrasts] if robust else []
         freedom = cell.max() - strata.max(), len(np.unique(group)) - 1, len(size), 1
         self._freedom = np.maximum(freedom, 1)[:, None]
 
@@ -55,7 +59,10 @@ class Association:
     def _excess(self, order: Ints) -> Floats:
         """(contrasts, measures): sums of squares, less what independent steps would give."""
         residuals = self._residuals[order]
-        return np.array([((c @ residuals) ** 2).sum(0) for c in self._contrasts]) - self._freedom
+        terms = [(contrast @ residuals) ** 2 for contrast in self._contrasts]
+        for term, squares in zip(terms, self._squares, strict=False):
+            term /= np.maximum(squares @ residuals**2, 1)
+        return np.array([term.sum(0) for term in terms]) - self._freedom
 
     def _strength(self, excess: Floats) -> float:
         """The largest excess, in standard deviations, on Wilson and Hilferty's normal scale."""

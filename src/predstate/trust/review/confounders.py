@@ -63,7 +63,7 @@ def _suspect(claims: Claims, column: Column, cells: Floats) -> _Suspect | None:
         if timing == "before" and follows_the_action(steps, view):
             continue
         residuals = steps.outcomes if timing == "context" else steps.errors
-        if steps.with_outcomes(view, residuals).is_real(_BEARS, claims.rng):
+        if steps.with_outcomes(view, residuals, robust=False).is_real(_BEARS, claims.rng):
             return _Suspect(column.name, view, timing, steering[timing].strength)
     return None
 

@@ -38,9 +38,11 @@ def is_derived(steps: Steps, cells: Floats, group: Ints) -> bool:
         return True
     paid, totals = groups_of(Column(""), log.reward), log.reward.cumsum()
     so_far = totals - (totals - log.reward)[log.offsets[:-1]][steps.episode]
+    if log.steps > 2 * len(log) and _is_function(group, 0 * action, so_far):
+        return True
     if len(np.unique(cells)) > _MANY or _is_function(paid, group):
         readings = log.observation.T[[c.labels is None for c in log.schema.observations]]
-        if any(_is_function(group, action, amount) for amount in [log.reward, so_far, *readings]):
+        if any(_is_function(group, action, amount) for amount in [log.reward, *readings]):
             return True
     returns, first = group_sums(log.reward, log.offsets), group[log.offsets[:-1]]
     if len(np.unique(cells)) > _MANY and (group == first[steps.episode]).all():

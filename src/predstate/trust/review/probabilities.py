@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from predstate.core.arrays import Floats, Ints, owners
+from predstate.core.arrays import Bools, Floats, Ints, owners
 from predstate.core.episodes import Episodes
 from predstate.core.functions import distinct_rows
 from predstate.errors import InputError
@@ -81,18 +81,20 @@ def _histories(log: Episodes) -> Ints:
     return np.unique(before - before[log.offsets[:-1]][episode] + now, return_inverse=True)[1]
 
 
+def _varies(stated: Floats, cell: Ints) -> Bools:
+    low, high = np.ones(cell.max() + 1), np.zeros(cell.max() + 1)
+    np.fmin.at(low, cell, stated)
+    np.fmax.at(high, cell, stated)
+    return high - low > 2 * _ROUNDING
+
+
 def _contradicts_itself(log: Episodes, stated: Floats) -> bool:
     """Whether one history has probabilities that differ for one action, or add up to over 1."""
     history = _histories(log)
     cell = joint(history, log.action)
-    low, high = np.ones(cell.max() + 1), np.zeros(cell.max() + 1)
-    np.fmin.at(low, cell, stated)
-    np.fmax.at(high, cell, stated)
-    owner = np.empty(len(low), int)
-    owner[cell] = history
-    return bool(
-        (high - low).max() > 2 * _ROUNDING or np.bincount(owner, high - _ROUNDING).max() > 1
-    )
+    example = np.unique(cell, return_index=True)[1]
+    sums = np.bincount(history[example], np.nan_to_num(stated[example]) - _ROUNDING)
+    return bool(_varies(stated, cell).any() or sums.max() > 1)
 
 
 def review_probabilities(claims: Claims) -> list[str]:
@@ -104,11 +106,14 @@ def review_probabilities(claims: Claims) -> list[str]:
     if log.probability is None or np.isnan(log.probability).all():
         return []
     proven = _contradicts_itself(log, log.probability)
+    last_step = joint(log.action, steps.earlier(log.action), steps.history[0])
+    if not proven and not _varies(log.probability, last_step).any():
+        return []
     expected = steps.chances[np.arange(log.steps), log.action]
     extra = np.nan_to_num(np.log(log.probability / (expected + 1e-9)))
     surer, against = (extra > _CLEAR).sum(), (extra < -_CLEAR).sum()
     untested = proven and surer >= _FEWEST / 10 and against < min(_FEWEST, surer)
-    foretelling = steps.with_outcomes(np.searchsorted(_RATIOS, extra), steps.errors)
+    foretelling = steps.with_outcomes(np.searchsorted(_RATIOS, extra), steps.errors, not proven)
     level = _FORETELLS_IF_PROVEN if proven else _FORETELLS
     if not (untested or foretelling.is_real(level, claims.rng)):
         return []

@@ -133,5 +133,5 @@ class Steps:
     def with_choices(self, group: Ints, lasting: bool) -> Association:
         return Association(self.habits if lasting else self.choices, group, 0 * group, self.episode)
 
-    def with_outcomes(self, group: Ints, residuals: Floats) -> Association:
-        return Association(residuals, group, self.log.action, self.episode)
+    def with_outcomes(self, group: Ints, residuals: Floats, robust: bool = True) -> Association:
+        return Association(residuals, group, self.log.action, self.episode, robust)
