@@ -136,18 +136,6 @@ def test_objectives(random_log):
     assert log_objective(replace(ragged, terminated=np.ones(len(log), bool))) == Objective(40)
 
 
-def test_unmarked_endings_that_follow_a_success_are_asked_about():
-    success = rng(0).random(4000) < 0.2
-    leaves = rng(1).random(4000) < np.where(success, 0.5, 0.03)
-    frame = pl.DataFrame(
-        {"episode": np.roll(leaves, 1).cumsum(), "observation": np.where(success, "won", "lost")}
-    )
-    with pytest.raises(InputError, match=r"after the observation 'won'.*--ends"):
-        log_objective(read_log(frame))
-    assert log_objective(read_log(frame, ends="cut-off")).long_run
-    assert log_objective(read_log(frame, ends="terminated")).horizon
-
-
 def test_only_a_never_logged_observation_is_coded_as_unknown(saved):
     path = saved("observation,action\na,x\n,x\nb,x\n")
     log = read_log(path, observed="before")

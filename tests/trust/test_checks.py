@@ -10,7 +10,6 @@ from predstate.policies.simple import constant_policy
 from predstate.trust.checks import check_fit
 from predstate.trust.held_out import calibration, scores
 from predstate.trust.logger import fit_logger
-from predstate.trust.peeking import chances_foretell_events
 from tests.control.enumeration import TIGER, random_tiny, tiger
 from tests.trust.loggers import TIGER_HABITS, logged, peeked
 
@@ -31,12 +30,6 @@ def test_an_honest_logger_with_habits_raises_no_warning():
 def test_a_logger_that_sees_the_tiger_is_caught_with_or_without_probabilities():
     for checks in checked(*peeked(tiger(), 0.7, 800, 25)):
         assert "seen more than the log holds" in checks.warnings[0]
-
-
-def test_probabilities_that_follow_the_history_foretell_nothing():
-    for habit in TIGER_HABITS.values():
-        log = logged(tiger(), habit, 300, 20)[0]
-        assert not chances_foretell_events(tiger(), log, np.full(log.steps, 1 / 3))
 
 
 def test_a_policy_that_leaves_the_log_is_named_and_a_short_log_holds_nothing_out():

@@ -7,6 +7,7 @@ from predstate.core.arrays import Floats, Ints, ranges
 
 _FEWEST_BLOCKS = 100  # a long run is cut, so that there are this many to permute
 _WORTH_TESTING = 2.5  # standard deviations: below this, not even independent steps would tell
+_FARTHEST = 4.0  # standard deviations, or one rare event would outweigh all the rest
 _LEAST_SHARE = 0.001  # of a residual's variance. Less is no more than a model's small errors.
 _PLAIN = 2, 40  # this many times the largest of so many permutations needs no more of them
 
@@ -29,7 +30,8 @@ class Association:
         centred = residuals - (by_stratum @ residuals / size)[strata]
         spread = np.sqrt(by_stratum @ centred**2 / size)
         varies = spread > 1e-6 * np.abs(residuals).max(0) + 1e-12
-        self._residuals = (centred * (varies / (spread + 1e-300))[strata]).astype(np.float32)
+        scaled = (centred * (varies / (spread + 1e-300))[strata]).clip(-_FARTHEST, _FARTHEST)
+        self._residuals = (scaled - (by_stratum @ scaled / size)[strata]).astype(np.float32)
         strata = strata[order]
 
         cell = np.unique(strata * (group.max() + 1) + group, return_inverse=True)[1]

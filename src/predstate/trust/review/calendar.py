@@ -1,5 +1,7 @@
 """Calendar time: a trend that coincides with a change of habit, and a world that changed."""
 
+from shlex import quote
+
 import numpy as np
 
 from predstate.core.arrays import Floats, Ints
@@ -48,8 +50,8 @@ def _refuse_trend(claims: Claims, date: Floats, period: Ints) -> None:
                 f"the logger changed its habits around {calendar.name} {calendar.text(turn)}, and "
                 f"the results have a trend over time, which passes for the actions' effect. The "
                 f"gain of {claim.name} seems to be {claim.gain.mean:.3g}{then}. Give --since "
-                f"{calendar.text(turn)!r} to use only the later habits, or --ignore "
-                f"{calendar.name!r} if the actions did cause the trend"
+                f"{quote(calendar.text(turn))} to use only the later habits, or --ignore "
+                f"{quote(calendar.name)} if the actions did cause the trend"
             )
 
 
@@ -59,7 +61,7 @@ def _refuse_change(claims: Claims, date: Floats, residuals: Floats) -> str:
     assert calendar is not None
     turn = _change_point(date, residuals, claims.log.action)
     changed = f"the world changed around {calendar.name} {calendar.text(turn)}"
-    cure = f"--since {calendar.text(turn)!r} to use only what came after"
+    cure = f"--since {quote(calendar.text(turn))} to use only what came after"
     late, weights = date >= turn, np.array([1, -1])
     models = claims.fit and [claims.refitted(late), claims.pooled]
     for claim in claims.each:
@@ -78,7 +80,7 @@ def _refuse_change(claims: Claims, date: Floats, residuals: Floats) -> str:
                 )
         if found:
             raise InputError(
-                f"{changed}. Since then {found}. Give {cure}, or --ignore {calendar.name!r} to "
+                f"{changed}. Since then {found}. Give {cure}, or --ignore {quote(calendar.name)} to "
                 "average over all the dates"
             )
     return f"It seems that {changed}. The figures average over all the dates: give {cure}."

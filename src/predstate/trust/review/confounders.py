@@ -1,6 +1,7 @@
 """An unused column that the logger may have seen, and that bears on what followed."""
 
 from dataclasses import replace
+from shlex import quote
 from typing import NamedTuple
 
 import numpy as np
@@ -54,7 +55,9 @@ def _suspect(claims: Claims, column: Column, cells: Floats) -> _Suspect | None:
     if (np.isnan(cells) | (group == first[steps.episode])).all():
         views = {"context": first[steps.episode]}
     else:
-        views = {"before": group, "after": steps.earlier(group)}
+        # A group of their own would set first steps apart, and those do differ from the rest.
+        above = np.where(claims.log.time > 0, np.roll(group, 1), claims.rng.permutation(group))
+        views = {"before": group, "after": above}
     steering = {t: steps.with_choices(view, lasting=t == "context") for t, view in views.items()}
     for timing in sorted(views, key=lambda timing: -steering[timing].strength):
         if not steering[timing].is_real(_STEERS, claims.rng) or is_derived(steps, cells, group):
@@ -127,7 +130,7 @@ def _overturned(claims: Claims, suspect: _Suspect) -> str | None:
 
 
 def _cure(suspect: _Suspect) -> str:
-    name = repr(suspect.name)
+    name = quote(suspect.name)
     if suspect.timing == "context":
         return f"If it is known before the first action, give --context {name}"
     if suspect.timing == "before":
@@ -147,5 +150,5 @@ def refuse_confounders(claims: Claims) -> None:
             raise InputError(
                 f"the unused column {suspect.name!r} confounds the answer: it is tied both to the "
                 f"logged actions and to their results. {change}. {_cure(suspect)}. "
-                f"If it is only an outcome, give --ignore {suspect.name!r}"
+                f"If it is only an outcome, give --ignore {quote(suspect.name)}"
             )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from predstate.core.arrays import Floats, Ints, group_sums
+from predstate.core.parallel import generator
 from predstate.core.schema import Column
 from predstate.trust.review.groups import groups_of
 from predstate.trust.review.steps import Steps, group_means, indicators, joint
@@ -14,7 +15,7 @@ _MISSED = 20  # expected steps, for a combination that never occurs to be imposs
 
 def _is_function(group: Ints, key: Ints, amount: Floats | None = None) -> bool:
     """Whether `group` is the same for steps of one key and, if given, of neighbouring amounts."""
-    shuffled = np.random.default_rng(0).random(len(key))
+    shuffled = generator(0, "ties").random(len(key))
     order = np.lexsort((shuffled, shuffled if amount is None else amount, key))
     pairs = np.diff(key[order]) == 0
     changes = (np.diff(group[order]) != 0) & pairs

@@ -1,6 +1,7 @@
 """Endings that nothing marks. A policy that brings them on would still be paid for every step."""
 
 from collections.abc import Iterator
+from shlex import quote
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from predstate.io.rows.cells import _TRUE
 from predstate.trust.review.groups import groups_of
 
 _SAMPLE_STEPS = 500_000
-_LEVEL = 0.002  # the chance of a false alarm from the actions, and again from all the rest
+_LEVEL = 0.002  # the chance of a false alarm from the last action, and half that from the rest
 _LEAST_RATIO = 1.15  # between two hazards, for the difference to matter
 _MOST_COLUMNS = 32
 _MOST_EXPOSURES = 4  # actions whose share of the episode so far is looked at
@@ -81,7 +82,7 @@ def _seen(log: Episodes, rows: Floats, words: str) -> Iterator[_Factor]:
         if column.labels is None:
             yield _Factor(group, [f"{words}a {column.name!r} near {text}" for text in texts])
         else:
-            options = None if words else [f"--end-observation {text!r}" for text in texts]
+            options = None if words else [f"--end-observation {quote(text)}" for text in texts]
             yield _Factor(group, [f"{words}the observation {text!r}" for text in texts], options)
 
 
@@ -126,12 +127,12 @@ def _predictor(log: Episodes, last: Bools, by_actions: bool) -> tuple[str, str] 
     if not (last & used).any():
         return None
     every = [*_actions(log), *([] if by_actions else _events(log))]
-    for factors in every[:1], every[1:]:
+    for factors, level in (every[:1], _LEVEL), (every[1:], _LEVEL / 2):
         tests = sum(len(factor.words) - (len(factor.words) < 3) for factor in factors)
         for group, words, options in factors:
             if (group[used] >= 0).any():
                 ratio, chance = _hazard_ratios(group[used], last[used], age[used])
-                telling = (chance * tests < _LEVEL) & (np.abs(np.log(ratio)) > np.log(_LEAST_RATIO))
+                telling = (chance * tests < level) & (np.abs(np.log(ratio)) > np.log(_LEAST_RATIO))
                 for i in np.flatnonzero(telling):
                     often = "tend to stop" if ratio[i] > 1 else "seldom stop"
                     option = options[i] if options and ratio[i] > 20 else "--ends terminated"
@@ -152,7 +153,7 @@ def ending_question(log: Episodes, logger_stops: bool = False) -> str | None:
     # A flag on every last row says no more than the lengths do.
     if flag is not None and (predictor or flag[2] < len(log)):
         column, value, count = flag
-        cure = f"give --terminated {column.name!r}"
+        cure = f"give --terminated {quote(column.name)}"
         if column.text(value).lower() not in _TRUE.split():
             cure = "add a column `terminated` that is true there"
         return (

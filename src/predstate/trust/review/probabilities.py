@@ -5,6 +5,7 @@ import numpy as np
 from predstate.core.arrays import Bools, Floats, Ints, owners
 from predstate.core.episodes import Episodes
 from predstate.core.functions import distinct_rows
+from predstate.core.parallel import generator
 from predstate.errors import InputError
 from predstate.trust.logger import fit_logger
 from predstate.trust.review.claims import Claims, Shift
@@ -68,7 +69,7 @@ def refuse_wrong(claims: Claims, stated: Episodes, finding: str) -> str:
 
 def _histories(log: Episodes) -> Ints:
     """A code for each step that is the same only where everything before it was."""
-    rng, episode = np.random.default_rng(0), owners(log.offsets)
+    rng, episode = generator(0, "histories"), owners(log.offsets)
 
     def hashed(*parts: Floats) -> Ints:
         code = distinct_rows(np.column_stack(parts).astype(np.float64))[1]
