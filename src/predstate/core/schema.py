@@ -9,20 +9,10 @@ from typing import Any
 import numpy as np
 
 from predstate.core.arrays import Floats, Ints
+from predstate.core.labels import UNSEEN as UNSEEN
+from predstate.core.labels import LabelIndex, is_missing
 from predstate.core.stored import Stored
-from predstate.errors import require
-
-UNSEEN = -1  # the cell, or code, of a label that a schema does not hold
-
-
-def _spellings(value: Any) -> tuple[str, ...]:
-    """How a value may have been written in the log. Text keeps its own spelling."""
-    text = str(value)
-    if isinstance(value, bool | np.bool_):
-        return text, text.lower(), text.upper(), str(int(value))
-    if isinstance(value, int | float | np.number) and float(value).is_integer():
-        return text, str(int(value)), str(float(value))
-    return text, text.strip()
+from predstate.errors import InputError, require
 
 
 @dataclass(frozen=True)
@@ -38,20 +28,20 @@ class Column(Stored, kind="column"):
         require(self.bits in range(25), "a column holds at most 24 flags")
 
     @cached_property
-    def _cells(self) -> dict[str, int]:
-        return {label: cell for cell, label in enumerate(self.labels or ())}
+    def _index(self) -> LabelIndex:
+        return LabelIndex(self.labels or ())
 
     def parse(self, value: Any) -> float:
-        """The cell for a user's value."""
-        if isinstance(value, str) and value in self._cells:
-            return self._cells[value]
-        if value is None or value == "" or value != value:
+        """The cell for a user's value: UNSEEN for an unknown label, NaN for what is no number."""
+        if isinstance(value, str) and value in (exact := self._index.exact):
+            return exact[value]
+        if is_missing(value):
             return math.nan
         if self.labels is not None:
-            return next((self._cells[s] for s in _spellings(value) if s in self._cells), UNSEEN)
+            return self._index.find(value)
         try:
             return float(value)
-        except ValueError:
+        except (TypeError, ValueError):
             return math.nan
 
     def text(self, cell: float) -> str:
@@ -75,18 +65,24 @@ class Column(Stored, kind="column"):
 Columns = tuple[Column, ...]
 
 
-def parse_row(columns: Columns, value: Any) -> Floats:
-    """A raw row (1, columns) from one value, a sequence of them, or a mapping by column name."""
+def row_values(columns: Columns, value: Any) -> Sequence[Any]:
+    """A value for each column, from one value, a sequence of them, or a mapping by name."""
     if value is None:
-        values: Sequence[Any] = [None] * len(columns)
-    elif isinstance(value, Mapping):
-        values = [value.get(column.name) for column in columns]
-    elif isinstance(value, tuple | list | np.ndarray):
+        return [None] * len(columns)
+    if isinstance(value, Mapping):
+        return [value.get(column.name) for column in columns]
+    if isinstance(value, tuple | list | np.ndarray):
         values = list(np.ravel(value) if isinstance(value, np.ndarray) else value)
     else:
         values = [value]
-    names = [column.name for column in columns]
-    require(len(values) == len(columns), f"{value!r} needs one value for each of {names}")
+    if len(values) != len(columns):
+        raise InputError(f"{value!r} needs one value for each of {[c.name for c in columns]}")
+    return values
+
+
+def parse_row(columns: Columns, value: Any) -> Floats:
+    """A raw row, (1, columns)."""
+    values = row_values(columns, value)
     return np.array([[c.parse(v) for c, v in zip(columns, values, strict=True)]], np.float32)
 
 
@@ -94,20 +90,29 @@ def row_text(columns: Columns, row: Floats) -> str:
     return ", ".join(column.text(cell) for column, cell in zip(columns, row, strict=True))
 
 
+def paired_columns(source: Columns, target: Columns) -> list[int]:
+    """The place in `source` of each column of `target`: by name, or else by position."""
+    if not source:
+        return []
+    names = [column.name for column in source]
+    index = LabelIndex(names)
+    places = [index.find(column.name) for column in target]
+    if UNSEEN not in places and len(set(places)) == len(places):
+        return places
+    require(
+        len(source) == len(target),
+        f"expected the columns {[column.name for column in target]}, but found {names}",
+    )
+    return list(range(len(target)))
+
+
 def recode_rows(rows: Floats, source: Columns, target: Columns) -> Floats:
-    """Raw rows of `source` as rows of `target`. Columns pair by name, or else by position."""
+    """Raw rows of `source` as rows of `target`."""
     if source == target:
         return rows
     result = np.full((len(rows), len(target)), np.nan, np.float32)
-    names = [column.name for column in source]
-    by_name = all(column.name in names for column in target)
-    require(
-        by_name or len(source) in (0, len(target)),
-        f"expected the columns {[column.name for column in target]}, but found {names}",
-    )
-    for i, column in enumerate(target if source else ()):
-        j = names.index(column.name) if by_name else i
-        result[:, i] = column.recode(rows[:, j], source[j])
+    for i, j in enumerate(paired_columns(source, target)):
+        result[:, i] = target[i].recode(rows[:, j], source[j])
     return result
 
 
@@ -124,7 +129,11 @@ class Schema(Stored, kind="schema"):
         columns = self.observations + self.contexts
         require(all(isinstance(column, Column) for column in columns), "malformed columns")
 
+    @cached_property
+    def action_index(self) -> LabelIndex:
+        return LabelIndex(self.actions)
+
     def action_codes(self, labels: Sequence[str]) -> Ints:
-        """This schema's code for each label, or UNSEEN."""
-        codes = {label: code for code, label in enumerate(self.actions)}
+        """This schema's code for each label as it is spelled, or UNSEEN."""
+        codes = self.action_index.exact
         return np.array([codes.get(label, UNSEEN) for label in labels], np.int32)

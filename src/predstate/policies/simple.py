@@ -6,6 +6,7 @@ import numpy as np
 
 from predstate.core.arrays import Bools, Floats, checked
 from predstate.core.encoder import Alphabet, Encoder
+from predstate.core.labels import UNSEEN
 from predstate.core.rollout import Memory
 from predstate.core.schema import Schema
 from predstate.errors import require
@@ -50,8 +51,9 @@ def random_policy(schema: Schema) -> Policy:
 
 
 def constant_policy(schema: Schema, action: str) -> Policy:
-    require(action in schema.actions, f"always:{action}: choose one of {list(schema.actions)}")
-    return _blind(schema, np.array([float(label == action) for label in schema.actions]))
+    code = schema.action_index.find(action)
+    require(code != UNSEEN, f"always:{action}: choose one of {list(schema.actions)}")
+    return _blind(schema, (np.arange(len(schema.actions)) == code).astype(float))
 
 
 def exploring(policy: Policy, epsilon: float) -> Policy:

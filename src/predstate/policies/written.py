@@ -94,8 +94,9 @@ class _Function(Rule):
 def _chances(answer: Any, schema: Schema) -> Floats:
     chances, known = np.zeros(len(schema.actions)), list(schema.actions)
     for label, chance in (answer if isinstance(answer, Mapping) else {str(answer): 1}).items():
-        require(str(label) in known, f"the policy chose {label!r}, which is not one of {known}")
-        chances[known.index(str(label))] = chance if isinstance(chance, Real) else np.nan
+        code = schema.action_index.find(label)
+        require(code != UNSEEN, f"the policy chose {label!r}, which is not one of {known}")
+        chances[code] += chance if isinstance(chance, Real) else np.nan
     valid = chances.min() >= 0 and abs(chances.sum() - 1) < 1e-6
     require(valid, f"the policy gave {answer!r}. Give probabilities that sum to 1")
     return chances
@@ -144,7 +145,14 @@ def table_policy(table: Mapping[Any, Any], schema: Schema) -> Policy:
     commonest = Counter(map(str, table.values())).most_common(1)[0][0]
     opening = next(choice for choice in table.values() if str(choice) == commonest)
     choices = {key(None): table.get(OTHERWISE, opening)}
-    choices |= {key(seen): choice for seen, choice in table.items() if seen != OTHERWISE}
+    rows: dict[bytes, Any] = {}
+    for seen, choice in table.items():
+        if seen != OTHERWISE:
+            require(
+                rows.setdefault(key(seen), choice) == choice,
+                f"the table has two actions for {seen!r}, under two spellings. Keep one",
+            )
+    choices |= rows
 
     def table_rule(observation: Any) -> Any:
         found = choices.get(key(observation), table.get(OTHERWISE))
