@@ -22,6 +22,7 @@ from predstate.policies.trackers import LastStep
 
 TIGER = thesis_model("tiger")
 LEFT, RIGHT = TIGER.encoder.observations.labels
+pytestmark = pytest.mark.filterwarnings("ignore::predstate.policies.unknown.InputWarning")
 
 
 @pytest.fixture(scope="module")

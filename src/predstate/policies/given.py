@@ -1,16 +1,18 @@
-"""What users hand to an agent, as raw rows, codes and masks."""
+"""What users hand to an agent, as raw rows and codes."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from predstate.core.arrays import Bools, Floats
+from predstate.core.arrays import Floats
 from predstate.core.encoder import Encoder, Step
+from predstate.core.labels import UNSEEN, LabelIndex
 from predstate.core.payoff import paid
-from predstate.core.schema import Columns, Schema, parse_row
+from predstate.core.schema import Columns, Schema, row_values
 from predstate.errors import InputError, require
+from predstate.policies.unknown import Finder
 
 _NESTED = dict, tuple, list, np.ndarray, Mapping
 
@@ -35,42 +37,75 @@ def leaves(value: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[str, Any]]:
         yield leaf_name(path), value
 
 
-def raw_row(columns: Columns, value: Any) -> Floats:
+def _keys(columns: Columns, keys: Iterable[Any]) -> tuple[list[Any], list[Any]]:
+    """The key for each column, or None, and the keys that are left over."""
+    names, keys = [column.name for column in columns], list(keys)
+    own = [name if name in keys else None for name in names]
+    strays = [key for key in keys if key not in names]
+    if strays and None in own:
+        index = LabelIndex(names)
+        for key in strays.copy():
+            if (place := index.find(key)) != UNSEEN and own[place] is None:
+                own[place] = key
+                strays.remove(key)
+    return own, strays
+
+
+def _row_values(columns: Columns, value: Any, finder: Finder | None) -> Sequence[Any]:
+    if not isinstance(value, _NESTED):
+        return row_values(columns, value)
+    named, names = dict(leaves(value)), [column.name for column in columns]
+    if named.keys() == set(names):
+        return [named[name] for name in names]
+    if not isinstance(value, Mapping):
+        return row_values(columns, list(named.values()))
+    own, strays = _keys(columns, named)
+    if named and len(strays) == len(named):
+        raise InputError(f"{value!r} has none of the columns {names}: use those as its keys")
+    if finder is not None:
+        finder.check_keys(strays)
+    return [named.get(key) for key in own]
+
+
+def _parsed(columns: Columns, table: Iterable[Any], count: int, finder: Finder | None) -> Floats:
+    """`table` has the values of each column, or None."""
+    rows = np.empty((count, len(columns)), np.float32)
+    for place, (column, values) in enumerate(zip(columns, table, strict=True)):
+        if values is None:
+            rows[:, place] = np.nan
+            continue
+        rows[:, place] = cells = [column.parse(value) for value in values]
+        if finder is not None:
+            finder.check(place, values, cells)
+    return rows
+
+
+def raw_row(columns: Columns, value: Any, finder: Finder | None = None) -> Floats:
     """(1, columns) from one value, or from values nested as Gymnasium nests them."""
     if not columns:  # the policy pays no heed to it
         return np.empty((1, 0), np.float32)
-    if isinstance(value, _NESTED):
-        named, names = dict(leaves(value)), [column.name for column in columns]
-        if not isinstance(value, Mapping) and named.keys() != set(names):
-            value = list(named.values())
-        elif named and named.keys().isdisjoint(names):
-            raise InputError(f"{value!r} has none of the columns {names}: use those as its keys")
-        else:
-            value = named
-    return parse_row(columns, value)
+    return _parsed(columns, zip(_row_values(columns, value, finder)), 1, finder)
 
 
-def raw_rows(columns: Columns, values: Any, count: int) -> Floats:
+def raw_rows(columns: Columns, values: Any, count: int, finder: Finder | None = None) -> Floats:
     """(count, columns) from a value for each episode, or from a frame or mapping of columns."""
-    rows = np.full((count, len(columns)), np.nan, np.float32)
     if values is None or not columns:
-        return rows
-    names = [column.name for column in columns]
-    wrong = f"give {names} for each of the {count} episodes"
+        return np.full((count, len(columns)), np.nan, np.float32)
+    wrong = f"give {[column.name for column in columns]} for each of the {count} episodes"
     require(np.iterable(values) and not isinstance(values, str), wrong)
-    if isinstance(values, Mapping) or hasattr(values, "columns"):
-        table = [values[name] if name in values else None for name in names]  # noqa: SIM401
+    if (is_mapping := isinstance(values, Mapping)) or hasattr(values, "columns"):
+        own, strays = _keys(columns, values if is_mapping else values.columns)
+        table = [None if key is None else values[key] for key in own]
         require(any(cells is not None for cells in table), wrong)
-    elif len(names) > 1 or isinstance(next(iter(values), None), _NESTED):
-        require(len(values) == count, wrong)
-        return np.concatenate([raw_row(columns, value) for value in values])
+        # A frame often has other columns. They matter if one may be a misspelling.
+        if finder is not None and (is_mapping or None in own):
+            finder.check_keys(strays)
+    elif len(columns) > 1 or isinstance(next(iter(values), None), _NESTED):
+        table = list(zip(*(_row_values(columns, value, finder) for value in values), strict=True))
     else:
         table = [values]
-    for i, (column, cells) in enumerate(zip(columns, table, strict=True)):
-        if cells is not None:
-            require(len(cells) == count, wrong)
-            rows[:, i] = [column.parse(cell) for cell in cells]
-    return rows
+    require(table and all(cells is None or len(cells) == count for cells in table), wrong)
+    return _parsed(columns, table, count, finder)
 
 
 def coded_step(encoder: Encoder, actions: list[int], raw: Floats) -> Step:
@@ -101,23 +136,6 @@ def _number(value: Any) -> float:
 
 
 def action_code(schema: Schema, label: Any) -> int:
-    if str(label) not in schema.actions:
+    if (code := schema.action_index.find(label)) == UNSEEN:
         raise InputError(f"the action {label!r} is not one of the policy's, {list(schema.actions)}")
-    return schema.actions.index(str(label))
-
-
-def allowed_mask(schema: Schema, allowed: Iterable[Any]) -> Bools:
-    """From labels, among which those that the policy does not know are ignored, or from a mask."""
-    offered = [allowed] if isinstance(allowed, str) else list(allowed)
-    labels = set(map(str, offered))
-    flags = all(isinstance(item, bool | np.bool_) for item in offered)
-    if flags and len(offered) == len(schema.actions) and not labels <= set(schema.actions):
-        mask = np.array(offered)
-    else:
-        mask = np.array([label in labels for label in schema.actions])
-    if not mask.any():
-        raise InputError(
-            f"allowed={offered!r} leaves none of the policy's actions, {list(schema.actions)}: "
-            "allow at least one of them"
-        )
-    return mask
+    return code
