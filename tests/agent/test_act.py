@@ -16,6 +16,7 @@ from predstate.policies.policy import Policy
 from predstate.policies.simple import Blind
 from predstate.policies.trackers import Clock
 
+pytestmark = pytest.mark.filterwarnings("ignore::predstate.policies.unknown.InputWarning")
 TIGER = thesis_model("tiger")
 LOG = """episode,action,observation,reward,terminated
 =1+1,listen,hear-left,-1,false

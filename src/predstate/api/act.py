@@ -1,8 +1,10 @@
 """The next action for every open episode of a log."""
 
+from collections import Counter
 from collections.abc import Iterator
+from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -19,18 +21,42 @@ from predstate.errors import require
 from predstate.io.logs import log_options
 from predstate.io.open_episodes import Open, read_open
 from predstate.io.rows.layout import ASK_OBSERVED
+from predstate.io.tables.numbers import is_blank
 from predstate.io.tables.table import name_key
+from predstate.policies.given_log import respelled, unknown_cells
 from predstate.policies.policy import Policy
+from predstate.policies.unknown import Unknown, messages, warn
 from predstate.pomdp.model import POMDP
 
 _STEPS_AT_ONCE = 200_000
 
 
+class Advice(NamedTuple):
+    table: pl.DataFrame
+    warnings: list[str]  # the reader's notes, and the unknown values in words
+    unknown: Counter[Unknown]
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "actions": self.table.to_dicts(),
+            "warnings": self.warnings,
+            "unknown": [{**u._asdict(), "count": count} for u, count in self.unknown.most_common()],
+        }
+
+
 def act(policy: Policy | str | Path, log: Any, *, seed: int = 0, **options: Any) -> pl.DataFrame:
     """A row for each episode that has not ended: `episode`, `steps`, `action`, `probability`.
 
-    `policy` may be a file or a run's folder. The options are those of `read_log`.
+    `policy` may be a file or a run's folder. The options are those of `read_log`. Values that the
+    policy does not know, and the reader's notes, are each an `InputWarning`.
     """
+    advice = advise(policy, log, seed=seed, **options)
+    warn(advice.warnings)
+    return advice.table
+
+
+def advise(policy: Policy | str | Path, log: Any, *, seed: int = 0, **options: Any) -> Advice:
+    """As `act`, with the warnings returned instead of issued."""
     policy = policy if isinstance(policy, Policy) else stored_policy(policy)
     found = _read(policy, log, options)
     names, steps, running = _episodes(policy, found)
@@ -39,7 +65,7 @@ def act(policy: Policy | str | Path, log: Any, *, seed: int = 0, **options: Any)
     if running.any():
         chances = policy.probabilities(memory, _allowed(policy, found, names, running))
     choice = draw(chances, generator(seed, "act"))
-    return pl.DataFrame(
+    table = pl.DataFrame(
         {
             "episode": pl.Series(names[running].tolist(), dtype=pl.String),
             "steps": steps[running],
@@ -47,16 +73,20 @@ def act(policy: Policy | str | Path, log: Any, *, seed: int = 0, **options: Any)
             "probability": chances[np.arange(len(choice)), choice],
         }
     )
+    unknown = _unknown(policy, found, running)
+    return Advice(table, [*found.notes, *messages(unknown)], unknown)
 
 
 def _read(policy: Policy, source: Any, options: dict[str, Any]) -> Open:
     if isinstance(source, Episodes):
-        log = open_log(source, log_options(**options))
-        found = Open(log, log.schema, None, log.first[:0], log.context[:0], None, log.unused)
+        log = respelled(open_log(source, log_options(**options)), policy.schema)
+        first, context = log.first[:0], log.context[:0]
+        found = Open(log, log.schema, None, first, context, None, log.unused, log.notes)
     else:
-        found = read_open(source, **options)
+        found = read_open(source, policy.schema, **options)
         if spare := _spare_columns(policy, found):
-            found = read_open(source, **(spare | {k: v for k, v in options.items() if v}))
+            options_given = {name: value for name, value in options.items() if value}
+            found = read_open(source, policy.schema, **(spare | options_given))
         _check_layout(policy, found, options)
     needed = [column.name for column in policy.schema.contexts]
     require(
@@ -112,6 +142,28 @@ def _memories(policy: Policy, found: Open, running: Bools) -> Iterator[Memory]:
         theirs, ours = found.schema, policy.schema
         first = recode_rows(found.first, theirs.observations, ours.observations)
         yield policy.start(first, recode_rows(found.context, theirs.contexts, ours.contexts))
+
+
+def _unknown(policy: Policy, found: Open, running: Bools) -> Counter[Unknown]:
+    """In the episodes that get advice."""
+    encoder, theirs, seen, context = policy.encoder, found.schema, [found.first], [found.context]
+    if (log := found.log) is not None:
+        going = running[: len(log)]
+        seen += [log.first[going], log.observation[going.repeat(log.lengths)]]
+        context += [log.context[going]]
+    counts = unknown_cells(
+        "observation", encoder.observations, theirs.observations, np.vstack(seen)
+    )
+    counts += unknown_cells("context", encoder.contexts, theirs.contexts, np.vstack(context))
+    # In a log, words such as NA are empty cells of a numeric column.
+    texts = [unknown for unknown in counts if unknown.kind == "number"]
+    for unknown in compress(texts, is_blank(pl.Series([u.value for u in texts], dtype=pl.String))):
+        del counts[unknown]
+    if found.allowed is not None:
+        for label, count in zip(theirs.actions, found.allowed[running].sum(0), strict=True):
+            if count and label not in policy.schema.actions:
+                counts[Unknown("allowed", "", label)] = int(count)
+    return counts
 
 
 def _allowed(policy: Policy, found: Open, names: Any, running: Bools) -> Bools | None:

@@ -1,5 +1,6 @@
 """`returns`: a policy's whole return distribution in a model."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,11 @@ from predstate.errors import InputError, require
 from predstate.options.rewards import RewardOptions
 from predstate.options.task import Goal
 from predstate.policies.agent import Agent
-from predstate.policies.given import action_code
+from predstate.policies.given import action_code, raw_row
+from predstate.policies.given_log import respelled, unknown_cells
 from predstate.policies.policy import Policy
 from predstate.policies.trackers import Predictive
+from predstate.policies.unknown import Finder, messages, warn
 from predstate.psr.interface import PSR
 from predstate.training.objective import objective_for
 
@@ -50,7 +53,7 @@ def returns(
     if isinstance(after, Agent):
         point = _agents_point(model, policy, after)
     else:
-        log = after if isinstance(after, Episodes) else _as_log(model, after)
+        log = _checked(model, after) if isinstance(after, Episodes) else _as_log(model, after)
         point = None if log is None else _last_point(model, policy, log)
     return simulated_returns(model, served(policy, payer), objective, seed, episodes, point, arena)
 
@@ -88,17 +91,29 @@ def _last_point(model: PSR, policy: Policy, log: Episodes) -> Point:
     return Point(state, policy.replay(repaid(policy.encoder, log))[1], log.steps)
 
 
+def _checked(model: PSR, log: Episodes) -> Episodes:
+    """In the model's spellings, with a warning for what it does not know."""
+    encoder, theirs, seen = model.encoder, log.schema, np.vstack([log.first, log.observation])
+    unknown = unknown_cells("observation", encoder.observations, theirs.observations, seen)
+    unknown += unknown_cells("context", encoder.contexts, theirs.contexts, log.context)
+    warn(messages(unknown))
+    return respelled(log, encoder.schema)
+
+
 def _as_log(model: PSR, steps: list[tuple[Any, ...]] | None) -> Episodes | None:
     if not steps:
         return None
     schema = model.encoder.schema
     fits = all(isinstance(step, tuple | list) and len(step) in (2, 3) for step in steps)
     require(fits, "each step of after= is (action, observation) or (action, observation, reward)")
+    finder = Finder("observation", model.encoder.observations)
+    seen = np.vstack([raw_row(schema.observations, step[1], finder) for step in steps])
+    warn(messages(Counter(finder.found)))
     return Episodes(
         schema,
         np.array([0, len(steps)]),
         np.array([action_code(schema, step[0]) for step in steps], np.int32),
-        np.vstack([parse_row(schema.observations, step[1]) for step in steps]),
+        seen,
         np.array([(*step, None)[2] for step in steps], float),
         parse_row(schema.observations, None),
         parse_row(schema.contexts, None),
