@@ -1,17 +1,27 @@
 """Any world or model as a Gymnasium environment."""
 
+from pathlib import Path
 from typing import Any
 
 from predstate.api.sources import open_world
-from predstate.gym.envs import WorldEnv
+from predstate.errors import require
+from predstate.gym.envs import WorldEnv, spec_of
+from predstate.gym.worlds import GymWorld
 
 
-def gym_env(world: Any, steps: int | None = None) -> WorldEnv:
+def gym_env(world: Any, steps: int | None = None, render_mode: str | None = None) -> WorldEnv:
     """A Gymnasium environment from a built-in's name, a `.POMDP` file, or a model.
 
     Episodes are cut off after `steps` steps: by default, as many as the world's objective needs.
     """
+    require(steps is None or steps >= 1, f"steps={steps}: give 1 or more")
     opened = open_world(world)
     if steps is None and opened.objective is not None:
         steps = opened.objective.steps
-    return WorldEnv(opened, steps)
+    close = opened.close if isinstance(opened, GymWorld) and opened is not world else None
+    env = WorldEnv(opened, steps, render_mode, close)
+    # A name or a path lets the spec be written as JSON, and the environment be made again from it.
+    env.spec = spec_of(
+        f"{__name__}:gym_env", str(world) if isinstance(world, Path) else world, steps
+    )
+    return env

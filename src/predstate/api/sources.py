@@ -1,7 +1,7 @@
 """What users may pass as a world or a log."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -52,6 +52,16 @@ def open_world(source: Any) -> Environment:
     if not isinstance(model, PSR):
         raise InputError(f"{name} holds a {model.kind}, where a model is needed")
     return model.environment()
+
+
+@contextmanager
+def opened_world(source: Any) -> Iterator[Environment]:
+    """As `open_world`, and closes what it made. A world that the user made stays open."""
+    world = open_world(source)
+    with ExitStack() as stack:
+        if world is not source and isinstance(world, AbstractContextManager):
+            stack.enter_context(world)
+        yield world
 
 
 def open_log(source: Any, options: LogOptions) -> Episodes:

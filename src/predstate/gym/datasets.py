@@ -1,15 +1,16 @@
 """Minari datasets as logs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
 from numpy.typing import NDArray
 
-from predstate.core.arrays import offsets_of
+from predstate.core.arrays import Bools, Ints, offsets_of
 from predstate.core.episodes import Episodes
 from predstate.errors import InputError, require
+from predstate.gym.masks import MASK, EpisodeMasks
 from predstate.gym.spaces import Spaces, columns_of
 
 
@@ -30,17 +31,77 @@ def read_minari(dataset: Any) -> Episodes:
         _table(dataset.observation_space, [e.observations for e in episodes]), steps + count
     )
     first = offsets[:-1] + np.arange(count)
+    action = both.codes(_table(dataset.action_space, [e.actions for e in episodes]), steps)
+    allowed, notes = _allowed(dataset.action_space, len(both.actions), episodes, action)
     return Episodes(
         both.schema,
         offsets,
-        action=both.codes(_table(dataset.action_space, [e.actions for e in episodes]), steps),
+        action=action,
         observation=np.delete(seen, first, axis=0),
         reward=reward,
         first=seen[first],
         context=np.empty((count, 0), np.float32),
         terminated=np.array([episode.terminations[-1] for episode in episodes], bool),
         names=np.array([str(episode.id) for episode in episodes]),
+        allowed=allowed,
+        notes=notes,
     )
+
+
+def _allowed(
+    space: Space[Any], choices: int, episodes: Sequence[Any], action: Ints
+) -> tuple[Bools | None, tuple[str, ...]]:
+    """The actions allowed at each step, or a note that says why the masks are not used."""
+    masks = [_masks(episode) for episode in episodes]
+    if not any(masks):
+        return None, ()
+    pairs = list(zip(masks, map(len, episodes), strict=True))
+    # Minari's infos begin with the one from reset. A dataset with one for each step has left out
+    # either that one or the last, and the actions taken show which.
+    readings = [masks]
+    if any(len(own) == steps > 1 for own, steps in pairs):
+        readings.append([[None, *own] if len(own) == steps else own for own, steps in pairs])
+    forbidden = len(action)
+    for reading in readings:
+        rows: list[Bools | None] = []
+        for own, (_, steps) in zip(reading, pairs, strict=True):
+            rows += _by_step(space, own, steps)
+        allowed = np.array([np.ones(choices, bool) if row is None else row for row in rows])
+        forbidden = min(forbidden, int((~allowed[np.arange(len(action)), action]).sum()))
+        if not forbidden:
+            return allowed, ()
+    return None, (
+        f"The action masks are unused: {forbidden:,} of the {len(action):,} logged actions are "
+        "ones that they forbid, so they did not bind the logger.",
+    )
+
+
+def _by_step(space: Space[Any], masks: list[Any], steps: int) -> Iterator[Bools | None]:
+    given = iter(masks)
+    current = EpisodeMasks(space, next(given, None))
+    for _ in range(steps):
+        yield current.allowed
+        current.update(next(given, None))
+
+
+def _masks(episode: Any) -> list[Any]:
+    for holder in (episode.observations, episode.infos):
+        if isinstance(holder, Mapping) and MASK in holder:
+            return _unstacked(holder[MASK])
+    return []
+
+
+def _unstacked(stacked: Any) -> list[Any]:
+    """A mask for each step. In infos, Minari stores a tuple as a dict by position."""
+    if isinstance(stacked, Mapping):
+        for prefix in ("_index_", ""):  # HDF5's keys, and Arrow's
+            if set(stacked) == set(keys := [f"{prefix}{i}" for i in range(len(stacked))]):
+                return _unstacked(tuple(stacked[key] for key in keys))
+        steps = _unstacked(tuple(stacked.values()))
+        return [dict(zip(stacked, parts, strict=True)) for parts in steps]
+    if isinstance(stacked, tuple):
+        return list(zip(*map(_unstacked, stacked), strict=True))
+    return list(stacked)
 
 
 def _load(name: str) -> Any:

@@ -1,6 +1,6 @@
 """Our worlds and models as Gymnasium environments."""
 
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium
@@ -11,7 +11,6 @@ from gymnasium.envs.registration import EnvSpec
 from predstate.core.arrays import Bools, Floats
 from predstate.core.rollout import Environment
 from predstate.core.schema import Column
-from predstate.errors import require
 
 LARGEST = np.finfo(np.float32).max  # the bound of an unbounded Box: the checker warns of infinity
 
@@ -20,19 +19,30 @@ class WorldEnv(gymnasium.Env[Any, Any]):
     """One episode at a time, cut off after `steps` steps if that is given.
 
     Action `i` is `actions[i]`. `info["observation"]` and `info["context"]` hold the world's own
-    labels, as an agent takes them.
+    labels, as an agent takes them, with "" for "not observed". `on_close` is called by `close`.
     """
 
-    def __init__(self, world: Environment, steps: int | None = None) -> None:
-        require(steps is None or steps >= 1, f"steps={steps}: give 1 or more")
+    def __init__(
+        self,
+        world: Environment,
+        steps: int | None = None,
+        render_mode: str | None = None,
+        on_close: Callable[[], None] | None = None,
+    ) -> None:
+        if render_mode is not None:  # a warning, as `gymnasium.make` gives for any unknown mode
+            gymnasium.logger.warn(f"render_mode={render_mode!r} is ignored: nothing is drawn")
         self.world, self.steps, self.actions = world, steps, world.schema.actions
         self._columns = world.schema.observations + world.schema.contexts
         parts = {column.name: _space(column) for column in self._columns}
         self.observation_space = spaces.Dict(parts) if len(parts) > 1 else parts.popitem()[1]
         self.action_space = spaces.Discrete(len(self.actions))
-        remake = partial(WorldEnv, world, steps)
-        self.spec = EnvSpec("predstate/World-v0", remake, max_episode_steps=steps)
+        self.spec = spec_of(f"{__name__}:WorldEnv", world, steps)
         self._hidden: Any = None
+        self._on_close = on_close
+
+    def close(self) -> None:
+        if self._on_close is not None:
+            self._on_close()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -57,16 +67,26 @@ class WorldEnv(gymnasium.Env[Any, Any]):
     def _shown(self, seen: Floats, allowed: Bools | None) -> tuple[Any, dict[str, Any]]:
         cells = list(zip(self._columns, [*seen[0], *self._context[0]], strict=True))
         parts = {column.name: _member(column, cell) for column, cell in cells}
-        labels = [column.text(cell) or None for column, cell in cells]
+        labels = [column.text(cell) for column, cell in cells]
         width = seen.shape[1]
-        info = {"observation": _alone(labels[:width]), "context": _alone(labels[width:])}
+        info: dict[str, Any] = {
+            "observation": _alone(labels[:width]),
+            "context": _alone(labels[width:]),
+        }
         if allowed is not None:
             info["action_mask"] = allowed[0].astype(np.int8)
         return (parts if len(parts) > 1 else parts.popitem()[1]), info
 
 
-def _alone(labels: list[str | None]) -> Any:
-    return labels[0] if len(labels) == 1 else tuple(labels) or None
+def spec_of(entry_point: str, world: Any, steps: int | None) -> EnvSpec:
+    """With a named entry point, since `EnvSpec.to_json` refuses a function."""
+    arguments = {"world": world, "steps": steps}
+    return EnvSpec("predstate/World-v0", entry_point, max_episode_steps=steps, kwargs=arguments)
+
+
+def _alone(labels: list[str]) -> str | tuple[str, ...]:
+    """Never None, which Minari cannot record beside text."""
+    return labels[0] if len(labels) == 1 else tuple(labels) or ""
 
 
 def _space(column: Column) -> Space[Any]:

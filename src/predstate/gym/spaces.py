@@ -1,6 +1,5 @@
 """Gymnasium's spaces as our columns and action labels."""
 
-import functools
 import itertools
 import math
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from predstate.core.arrays import Bools, Floats, Ints
+from predstate.core.arrays import Floats, Ints
 from predstate.core.schema import Column, Columns, Schema
 from predstate.errors import InputError, require
 from predstate.policies.given import leaf_name, raw_rows
@@ -39,7 +38,7 @@ def _columns(space: Space[Any], path: tuple[Any, ...]) -> Iterator[Column]:
         for index, part in enumerate(space):
             yield from _columns(part, (*path, index))
     else:
-        for index, values in enumerate(_cell_values(space)):
+        for index, values in enumerate(cell_values(space)):
             require(
                 values is None or len(values) <= MAX_LABELS,
                 f"the space {space} has over {MAX_LABELS:,} values: split it into a MultiDiscrete",
@@ -48,7 +47,7 @@ def _columns(space: Space[Any], path: tuple[Any, ...]) -> Iterator[Column]:
             yield Column(name, None if values is None else tuple(map(str, values)))
 
 
-def _cell_values(space: Space[Any]) -> Iterator[range | None]:
+def cell_values(space: Space[Any]) -> Iterator[range | None]:
     """The values that each cell of a space can hold; None for a reading."""
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         sizes = space.n if isinstance(space, spaces.Discrete) else space.nvec
@@ -106,21 +105,6 @@ class Spaces:
     def codes(self, actions: Any, count: int) -> Ints:
         cells = _members("action", self._parts, actions, count).astype(int)
         return np.ravel_multi_index(tuple(cells.T), self._sizes).astype(np.int32)
-
-    def allowed(self, mask: Any) -> Bools:
-        """From a flag for each action, or for each value of each part of an action."""
-        flags = np.hstack(mask).astype(bool) if isinstance(mask, tuple) else np.asarray(mask, bool)
-        if not flags.any():  # as at the end of an episode
-            return np.ones(len(self.actions), bool)
-        if flags.size == sum(self._sizes) and len(self._sizes) > 1:
-            parts = np.split(flags.ravel(), np.cumsum(self._sizes)[:-1])
-            flags = functools.reduce(np.logical_and.outer, parts)
-        require(
-            flags.size == len(self.actions),
-            f"the environment's action mask has {flags.size} flags for {len(self.actions)} "
-            "actions: give one for each",
-        )
-        return flags.ravel()
 
 
 def _members(what: str, columns: Columns, values: Any, count: int) -> Floats:

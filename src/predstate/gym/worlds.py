@@ -1,110 +1,153 @@
 """A Gymnasium environment as one of our worlds."""
 
-import copy
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from typing import Any
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any, Self
 
 import gymnasium
 import numpy as np
+from gymnasium.vector import VectorEnv
 from numpy.typing import NDArray
 
 from predstate.core.arrays import Bools, Ints
 from predstate.core.objective import MAX_HORIZON, Objective
 from predstate.core.rollout import Environment, Outcome, Reset
 from predstate.errors import InputError, require
+from predstate.gym.makers import Env, Vector, makers_of, sub_makers
+from predstate.gym.masks import MASK, EpisodeMasks, allowed_by
 from predstate.gym.spaces import Spaces
 from predstate.policies.given import action_code
 
-Env = gymnasium.Env[Any, Any]
+
+@dataclass
+class _Episode:
+    env: Env
+    masks: EpisodeMasks
 
 
 class GymWorld(Environment):
     """From an ID (`gym:ID`, `gym:module:ID`), a function that makes one, or one to copy.
 
     Steps a list of plain environments, since a vector environment's autoreset invents a step.
+    `close`, or the end of a `with` block, closes those that it made.
     """
 
     batch = 128  # making an environment costs as much as a hundred steps
 
-    def __init__(self, source: str | Env | Callable[[], Env]) -> None:
-        self._make: Callable[[], Env]
-        if isinstance(source, str):
-            self._make = partial(_registered, source.removeprefix("gym:"))
-        elif isinstance(source, gymnasium.Env):
-            self._make = partial(copy.deepcopy, source)
-        else:
-            self._make = source
-        env = self._make()
-        require(
-            isinstance(env, gymnasium.Env),
-            f"{type(env).__name__} is not a single Gymnasium environment: give one, or its ID",
-        )
-        self._spaces = Spaces(env.observation_space, env.action_space)
-        self._has_mask_method = env.has_wrapper_attr("action_masks")
-        self._pools = {threading.get_ident(): [env]}  # threads must not step each other's
-        self.schema = self._spaces.schema
-        limit = _step_limit(env)
+    def __init__(self, source: str | Env | Vector | Callable[[], Env | Vector]) -> None:
+        self._makers = makers_of(source)
+        self._pools: dict[int, list[Env]] = {}  # by thread: they must not step each other's
+        try:
+            env = self._pool(1)[0]
+            self._spaces = Spaces(env.observation_space, env.action_space)
+            self._has_mask_method = env.has_wrapper_attr("action_masks")
+            limit = _step_limit(env)
+        except BaseException:
+            self.close()
+            raise
+        self.schema, self._action_space = self._spaces.schema, env.action_space
         self.objective = Objective(limit) if limit and limit <= MAX_HORIZON else None
 
     def action(self, label: str) -> Any:
         """What the environment's `step` takes for one of our action labels."""
         return self._spaces.actions[action_code(self.schema, label)]
 
+    def allowed(self, mask: Any) -> list[str]:
+        """The labels of the actions that one of the environment's masks allows."""
+        return [
+            self.schema.actions[a] for a in np.flatnonzero(allowed_by(self._action_space, mask))
+        ]
+
+    def close(self) -> None:
+        """Close every environment made so far, even if one fails to. Further use makes new ones."""
+        pools, self._pools = self._pools, {}
+        with ExitStack() as stack:
+            for pool in pools.values():
+                for env in pool:
+                    stack.callback(env.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
     def reset(self, episodes: int, rng: np.random.Generator) -> Reset:
-        pool = self._pools.setdefault(threading.get_ident(), [])
-        pool += [self._make() for _ in range(episodes - len(pool))]
-        require(
-            len({id(env.unwrapped) for env in pool}) == len(pool),
-            "the function returned the same environment twice: make a new one on each call",
-        )
-        envs = np.fromiter(pool, object, episodes)
+        envs = self._pool(episodes)
         seeds = rng.integers(2**31, size=episodes).tolist()
         results = [env.reset(seed=seed) for env, seed in zip(envs, seeds, strict=True)]
-        seen, infos = zip(*results, strict=True)
-        no_context = np.empty((episodes, 0), np.float32)
+        running = [
+            _Episode(env, EpisodeMasks(self._action_space, self._mask(env, *result)))
+            for env, result in zip(envs, results, strict=True)
+        ]
+        if any(episode.masks.allowed is not None for episode in running):
+            # A log that begins with masks needs them to the end, whichever episodes last longest.
+            for episode in running:
+                if episode.masks.allowed is None:
+                    episode.masks.allowed = allowed_by(self._action_space, None)
         return Reset(
-            envs, self._spaces.rows(seen, episodes), no_context, self._allowed(envs, seen, infos)
+            np.fromiter(running, object, episodes),
+            self._spaces.rows([seen for seen, _ in results], episodes),
+            np.empty((episodes, 0), np.float32),
+            self._allowed(running),
         )
 
     def step(self, hidden: NDArray[Any], action: Ints, rng: np.random.Generator) -> Outcome:
-        actions = self._spaces.actions
-        results = [env.step(actions[a]) for env, a in zip(hidden, action.tolist(), strict=True)]
+        actions, running = self._spaces.actions, hidden.tolist()
+        results = [e.env.step(actions[a]) for e, a in zip(running, action.tolist(), strict=True)]
         seen, rewards, terminated, truncated, infos = zip(*results, strict=True)
         reward = np.array(rewards, float).reshape(len(hidden))
         require(np.isfinite(reward).all(), "the environment gave a reward that is not a number")
+        for episode, observation, info in zip(running, seen, infos, strict=True):
+            episode.masks.update(self._mask(episode.env, observation, info))
         return Outcome(
             hidden,
             self._spaces.rows(seen, len(hidden)),
             reward,
             np.array(terminated, bool),
             np.array(truncated, bool),
-            self._allowed(hidden, seen, infos),
+            self._allowed(running),
         )
 
-    def _allowed(
-        self, envs: NDArray[Any], seen: Sequence[Any], infos: Sequence[Mapping[str, Any]]
-    ) -> Bools | None:
+    def _pool(self, size: int) -> list[Env]:
+        """This thread's first `size` environments. Each is noted at once, for `close`."""
+        pool = self._pools.setdefault(threading.get_ident(), [])
+        while len(pool) < size:
+            made = self._makers[len(pool) % len(self._makers)]()
+            if isinstance(made, VectorEnv):
+                try:
+                    self._makers = sub_makers(made)
+                finally:
+                    made.close()
+                continue
+            require(
+                isinstance(made, gymnasium.Env),
+                f"{type(made).__name__} is not a Gymnasium environment: give one, or its ID",
+            )
+            if shared := [env for env in pool if env.unwrapped is made.unwrapped]:
+                pool.remove(shared[0])  # it is the user's own, and not ours to close
+                raise InputError(
+                    "the function returned the same environment twice: make a new one on each call"
+                )
+            pool.append(made)
+        return pool[:size]
+
+    def _mask(self, env: Env, observation: Any, info: Mapping[str, Any]) -> Any:
         """Masks come in the info, in a Dict observation, or from an `action_masks` method."""
         if self._has_mask_method:
-            masks = [env.get_wrapper_attr("action_masks")() for env in envs]
-        else:
-            in_observation = isinstance(seen[0], dict) and "action_mask" in seen[0]
-            masks = [holder.get("action_mask") for holder in (seen if in_observation else infos)]
+            return env.get_wrapper_attr("action_masks")()
+        if isinstance(observation, dict) and MASK in observation:
+            return observation[MASK]
+        return info.get(MASK)
+
+    def _allowed(self, running: Sequence[_Episode]) -> Bools | None:
+        masks = [episode.masks.allowed for episode in running]
         if all(mask is None for mask in masks):
             return None
-        return np.array([self._spaces.allowed(mask) for mask in masks])
-
-
-def _registered(name: str) -> Env:
-    try:
-        return gymnasium.make(name, disable_env_checker=True)
-    except (gymnasium.error.Error, ImportError, ValueError, TypeError) as error:
-        raise InputError(
-            f"gym:{name}: {str(error).rstrip('.')}. Write gym:ID, or gym:module:ID to import "
-            "the module that registers it"
-        ) from error
+        everything = np.ones(len(self.schema.actions), bool)
+        return np.array([everything if mask is None else mask for mask in masks])
 
 
 def _step_limit(env: Env) -> int | None:
