@@ -18,10 +18,11 @@ MASK = "action_mask"  # its key in an info, or in a Dict observation
 def allowed_by(space: Space[Any], mask: Any) -> Bools:
     """A flag for each combination of a discrete space's cells, the last cell varying fastest."""
     factors = _factors(space, mask)
-    if not any(flags.any() for flags in factors):  # as at the end of an episode
-        return np.ones(math.prod(map(len, factors)), bool)
-    # Gymnasium gives a part with nothing allowed its first value.
-    factors = [flags if flags.any() else np.arange(len(flags)) == 0 for flags in factors]
+    if not all(offers := [np.count_nonzero(flags) for flags in factors]):
+        if not any(offers):  # as at the end of an episode
+            return np.ones(math.prod(map(len, factors)), bool)
+        # Gymnasium gives a part with nothing allowed its first value.
+        factors = [flags if flags.any() else np.arange(len(flags)) == 0 for flags in factors]
     return functools.reduce(np.logical_and.outer, factors).ravel()
 
 
@@ -41,7 +42,7 @@ def _factors(space: Space[Any], mask: Any) -> list[Bools]:
     sizes = _sizes(space)
     if mask is None:
         return [np.ones(math.prod(sizes), bool)]
-    flags = np.ravel(mask)
+    flags = np.asarray(mask).ravel()
     if isinstance(space, spaces.MultiBinary) and flags.size == len(sizes):
         return [np.array([cell != 1, cell != 0]) for cell in flags]  # 0, 1, or 2 for either
     if flags.size == math.prod(sizes) and (len(sizes) == 1 or flags.size != sum(sizes)):
@@ -73,6 +74,8 @@ def _parts(space: Space[Any]) -> Sequence[Space[Any]]:
 
 
 def _sizes(space: Space[Any]) -> list[int]:
+    if isinstance(space, spaces.Discrete):
+        return [int(space.n)]
     if isinstance(space, spaces.Dict | spaces.Tuple):
         return [size for part in _parts(space) for size in _sizes(part)]
     return [len(values or ()) for values in cell_values(space)]
