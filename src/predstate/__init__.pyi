@@ -24,6 +24,7 @@ from .io.store import save as save
 from .learning.spectral import Spectral as Spectral
 from .options.spectral import SpectralOptions as SpectralOptions
 from .policies.policy import Policy as Policy
+from .policies.unknown import InputWarning as InputWarning
 from .policies.values import with_risk as with_risk
 from .pomdp.exact import exact_psr as exact_psr
 from .pomdp.model import POMDP as POMDP

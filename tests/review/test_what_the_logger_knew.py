@@ -115,7 +115,7 @@ def test_probabilities_that_disagree_with_the_frequencies_are_named(table, rng, 
     frame = table(3, action=offer, observation=sale, reward=1.0 * sale, probability=0.5)
     stops_both(frame, "always:True", r"about 0.5, but it was taken 79%.*--probability none")
     logger = ps.evaluate("always:True", frame, probability="none").policies[-1].value
-    assert logger.low < 1.02 < logger.high
+    assert logger.low < 3 * sale.mean() < logger.high
 
 
 def test_true_probabilities_agree_with_the_frequencies_even_rounded():

@@ -23,6 +23,7 @@ from predstate.io.open_episodes import Open, read_open
 from predstate.io.rows.layout import ASK_OBSERVED
 from predstate.io.tables.numbers import is_blank
 from predstate.io.tables.table import name_key
+from predstate.options.values import plain_options
 from predstate.policies.given_log import respelled, unknown_cells
 from predstate.policies.policy import Policy
 from predstate.policies.unknown import Unknown, messages, warn
@@ -44,6 +45,7 @@ class Advice(NamedTuple):
         }
 
 
+@plain_options
 def act(policy: Policy | str | Path, log: Any, *, seed: int = 0, **options: Any) -> pl.DataFrame:
     """A row for each episode that has not ended: `episode`, `steps`, `action`, `probability`.
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from predstate.api.policies import open_policy
-from predstate.api.sources import open_world
+from predstate.api.sources import opened_world
 from predstate.control.arena import arena_for, first_payer, served
 from predstate.core.episodes import Episodes, concatenate
 from predstate.core.objective import MAX_HORIZON
@@ -59,8 +59,22 @@ def collect(
     if out is not None:
         table_format(out)
         check_outputs([out], [world], run_files(policy))
-    opened = open_world(world)
-    actor = open_policy(policy, opened)
+    with opened_world(world) as opened:
+        log = _run(opened, open_policy(policy, opened), episodes, epsilon, horizon, seed)
+    if out is not None:
+        with writing([out]):
+            write_log(log, out)
+    return log
+
+
+def _run(
+    opened: Environment,
+    actor: Policy,
+    episodes: int,
+    epsilon: float,
+    horizon: int | None,
+    seed: int,
+) -> Episodes:
     steps = _episode_steps(opened, actor, horizon)
     too_many = f"--episodes {episodes}: a log holds up to {MAX_STEPS:,} steps. Collect several"
     endless = isinstance(opened, Simulator) and not opened.model.ends.any()
@@ -76,7 +90,4 @@ def collect(
     log = concatenate(parts)
     if isinstance(opened, Simulator) and opened.model.encoder.rewards is None:
         log = replace(log, reward=None)
-    if out is not None:
-        with writing([out]):
-            write_log(log, out)
     return log

@@ -6,7 +6,7 @@ from itertools import combinations
 from typing import Any
 
 from predstate.api.policies import open_policy, policy_name
-from predstate.api.sources import is_world, open_log, open_world
+from predstate.api.sources import is_world, open_log, opened_world
 from predstate.control.arena import arena_for, first_payer, served
 from predstate.control.returns import Sample, episodes_for, simulate
 from predstate.control.rewards import stop_schema
@@ -17,6 +17,7 @@ from predstate.core.returns import Interval, Returns
 from predstate.core.rollout import Environment
 from predstate.errors import require
 from predstate.options.settings import Settings, changed
+from predstate.options.values import plain_options
 from predstate.policies.policy import Policy
 from predstate.pomdp.model import Simulator
 from predstate.report.evaluation import Difference, Evaluated, Evaluation
@@ -27,6 +28,7 @@ _UNTIL_IT_ENDS = Objective(10_000)  # for an environment with no step limit
 _OF_THE_REVIEW = {"ignore", "outliers"}
 
 
+@plain_options
 def evaluate(
     policy: Any,
     source: Any,
@@ -54,7 +56,8 @@ def evaluate(
         if is_world(source):
             for_logs = ", ".join(changed(settings.log, settings.task))
             require(not for_logs, f"{for_logs} says how to read a log, but {source} is a world")
-            return _in_world(specs, names, open_world(source), settings, episodes, seed)
+            with opened_world(source) as world:
+                return _in_world(specs, names, world, settings, episodes, seed)
         require(episodes is None, "--episodes is for a world: a log is used whole. Leave it out")
         from predstate.api.evaluate_log import on_log
 

@@ -1,5 +1,6 @@
 """`evaluate` on a log: the model's estimate, beside two that reweight the logged steps."""
 
+from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
@@ -18,7 +19,9 @@ from predstate.io.endings import log_objective
 from predstate.learning.search import near_best_fits
 from predstate.options.rewards import RewardOptions
 from predstate.options.settings import Settings
+from predstate.policies.given_log import unknown_cells
 from predstate.policies.policy import Policy
+from predstate.policies.unknown import messages
 from predstate.pomdp.model import POMDP
 from predstate.report.evaluation import Difference, Estimates, Evaluated, Evaluation
 from predstate.training.large import is_large
@@ -94,10 +97,19 @@ def on_log(
     ]
     warnings = [
         *log.notes,
+        *_unknown_labels(policies[:-1], names, log),
         *review.check(log, claims, logger, fit, payer, objective, seed),
         *(_disagreement(e) for e in evaluated if _disagrees(e.estimates)),
     ]
     return Evaluation(objective, len(log), evaluated, list(pairs.values()), warnings)
+
+
+def _unknown_labels(policies: list[Policy], names: list[str], log: Episodes) -> Iterator[str]:
+    seen, schema = np.vstack([log.first, log.observation]), log.schema
+    for name, encoder in zip(names, (policy.encoder for policy in policies), strict=False):
+        counts = unknown_cells("observation", encoder.observations, schema.observations, seen)
+        counts += unknown_cells("context", encoder.contexts, schema.contexts, log.context)
+        yield from (f"For {name}: {message}" for message in messages(counts))
 
 
 def _in_model(interval: Interval | None) -> Estimates:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from predstate.api.sources import is_world, open_world
+from predstate.api.sources import is_world, opened_world
 from predstate.errors import InputError, require
 from predstate.io.graphs import MOST_LOSS, controller_graph, dot_lines, json_text, source_model
 from predstate.io.outputs import run_files, writing
@@ -33,7 +33,10 @@ def require_format(out: str | Path) -> None:
 
 def pomdp_of(source: Any) -> POMDP:
     """From a built-in's name, a `.POMDP` file, or a model, saved or not."""
-    model = source if isinstance(source, PSR) else getattr(open_world(source), "model", None)
+    model: Any = source
+    if not isinstance(source, PSR):
+        with opened_world(source) as world:
+            model = getattr(world, "model", None)
     require(model is not None, f"{source} is a simulator with no model. Use train on it")
     model = getattr(model, "source", model)
     if not isinstance(model, POMDP):

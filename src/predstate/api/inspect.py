@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from predstate.api.sources import is_world, open_log, open_world
+from predstate.api.sources import is_world, open_log, opened_world
 from predstate.core.arrays import group_sums
 from predstate.core.encoder import Alphabet, Encoder
 from predstate.core.episodes import Episodes
@@ -149,4 +149,7 @@ def inspect(source: Any, **options: Any) -> dict[str, Any]:
     require(not for_logs, f"{for_logs} says how to read a log, but this is not a log")
     if isinstance(source, Policy):
         return _of_policy(source)
-    return _of_model(source) if isinstance(source, PSR) else _of_world(open_world(source))
+    if isinstance(source, PSR):
+        return _of_model(source)
+    with opened_world(source) as world:
+        return _of_world(world)

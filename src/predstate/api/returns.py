@@ -17,6 +17,7 @@ from predstate.core.stored import pack
 from predstate.errors import InputError, require
 from predstate.options.rewards import RewardOptions
 from predstate.options.task import Goal
+from predstate.options.values import plain_options
 from predstate.policies.agent import Agent
 from predstate.policies.given import action_code, raw_row
 from predstate.policies.given_log import respelled, unknown_cells
@@ -27,6 +28,7 @@ from predstate.psr.interface import PSR
 from predstate.training.objective import objective_for
 
 
+@plain_options
 def returns(
     model: PSR,
     policy: Any,

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from predstate.api.run import Run
-from predstate.api.sources import is_world, open_parts, open_world
+from predstate.api.sources import is_world, open_parts, opened_world
 from predstate.core.files import require_writable
 from predstate.core.parallel import start_workers
 from predstate.io.outputs import RUN_FILES, check_outputs, log_files
@@ -33,7 +33,8 @@ def train(source: Any, out: str | Path | None = None, **options: Any) -> Run:
             elif out is not None:
                 own = stack.enter_context(until_saved(Path(out, ".checkpoint")))
                 settings = settings.updated(checkpoint=own)
-            result = train_on_world(open_world(source), settings, workers, saving)
+            world = stack.enter_context(opened_world(source))
+            result = train_on_world(world, settings, workers, saving)
         else:
             with open_parts(source, settings.log) as (log, parts, steps):
                 result = train_on_log(log, settings, workers, parts, saving)

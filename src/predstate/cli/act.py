@@ -1,5 +1,6 @@
 """predstate act"""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -32,7 +33,7 @@ def act(
     seed
         For a policy that draws its actions.
     """
-    from predstate.api.act import act
+    from predstate.api.act import advise
     from predstate.io.outputs import check_outputs, log_files, require_outside, run_files, writing
     from predstate.io.table_writer import table_format, table_text, write_table
 
@@ -40,11 +41,14 @@ def act(
         table_format(out)
         check_outputs([out], run_files(policy), log_files(log))
         require_outside(out, log)
-    table = act(policy, log, seed=seed, **changed(reading))
+    advice = advise(policy, log, seed=seed, **changed(reading))
+    table = advice.table
+    for warning in advice.warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
     if out is None:
         use_utf8()
     else:
         with writing([out]):
             write_table(table, out)
     text = table_text(table).rstrip("\n") if out is None else f"Wrote {len(table):,} rows to {out}"
-    answer(as_json, {"actions": table.to_dicts() if as_json else []}, text)
+    answer(as_json, advice.summary() if as_json else {}, text)

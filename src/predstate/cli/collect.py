@@ -41,13 +41,12 @@ def collect(
         Accepted as by every command; collecting uses one core.
     """
     from predstate.api.collect import collect
-    from predstate.api.sources import open_world
+    from predstate.api.sources import opened_world
     from predstate.io.endings import log_objective
     from predstate.io.outputs import check_outputs
 
     check_outputs([out], [world])  # once opened, a world no longer names its file
-    with progress_bars():
-        opened = open_world(world)
+    with progress_bars(), opened_world(world) as opened:
         log = collect(
             opened, episodes, out=out, policy=policy, epsilon=epsilon, horizon=horizon, seed=seed
         )

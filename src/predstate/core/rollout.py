@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from predstate.core.arrays import Bools, Floats, Ints, draw, offsets_of
 from predstate.core.episodes import Episodes, concatenate
 from predstate.core.objective import Objective
-from predstate.core.schema import Column, Schema, recode_rows
+from predstate.core.schema import Column, Schema, paired_columns, recode_rows
 from predstate.errors import require
 
 Memory = tuple[Floats, ...]  # one (batch, width) array for each of a policy's trackers
@@ -81,13 +81,12 @@ def _require_readable(ours: Schema, theirs: Schema) -> None:
     """A policy takes an unknown label as no news, so with the wrong labels it would run blind."""
     if ours.observations == theirs.observations:
         return
-    shown = {column.name: column for column in theirs.observations}
-    by_name = all(column.name in shown for column in ours.observations)
+    shown = [theirs.observations[i] for i in paired_columns(theirs.observations, ours.observations)]
     for i, column in enumerate(ours.observations):
         if column.labels is not None and len(column.labels) < 2:
             continue  # it tells the policy nothing
         require(shown, f"the policy reads {column.name!r}, but the world has no observations")
-        source = shown[column.name] if by_name else theirs.observations[i]
+        source = shown[i]
         require(
             _understood(column, source) and not _respelled(column, source),
             f"the policy's observations, {_listed(column)}, are not the world's, "

@@ -80,8 +80,8 @@ def _refuse_change(claims: Claims, date: Floats, residuals: Floats) -> str:
                 )
         if found:
             raise InputError(
-                f"{changed}. Since then {found}. Give {cure}, or --ignore {quote(calendar.name)} to "
-                "average over all the dates"
+                f"{changed}. Since then {found}. Give {cure}, or --ignore {quote(calendar.name)} "
+                "to average over all the dates"
             )
     return f"It seems that {changed}. The figures average over all the dates: give {cure}."
 
