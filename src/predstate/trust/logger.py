@@ -80,7 +80,7 @@ def _raw_features(cells: Floats, column: int, meaning: Column) -> list[Feature]:
     labels = meaning.labels[:MOST_LABELS]
     feature = label(cells, column, len(labels))
     values = np.array([Column("").parse(text) for text in labels])
-    if np.isnan(values).mean() > 0.5:
+    if 2 * np.isnan(values).sum() > len(values) or not labels:
         return [feature]
     # Labels that are numbers, such as mileage bins, carry a habit to values seldom seen.
     return [feature._replace(order=np.argsort(np.r_[-np.inf, values], kind="stable")), feature]

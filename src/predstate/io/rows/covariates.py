@@ -17,7 +17,7 @@ from predstate.io.tables.table import Origin, name_key
 from predstate.options.log import LogOptions
 
 CLOCKS = ("time", "t", "day", "week", "month", "period", "turn", "round", "visit", "index")
-_CALENDARS = ("time", "day", "week", "month", "quarter", "year", "date", "period")
+_CALENDARS = ("time", "day", "week", "month", "quarter", "year", "period")
 _DAY = 86_400
 _TRIED = 1000  # cells that show whether a column holds dates
 
@@ -71,6 +71,11 @@ def covariate_readers(
     return readers
 
 
+def _names_time(name: str) -> bool:
+    key = name_key(name).removeprefix("start").removeprefix("calendar")
+    return key in _CALENDARS or key.endswith(("date", "datetime", "timestamp"))
+
+
 def calendar_reader(
     head: pl.DataFrame,
     step: str | None,
@@ -85,7 +90,7 @@ def calendar_reader(
     """
     found: list[tuple[bool, bool, TimeReader]] = []
     for name in [step, *unused] if step else unused:
-        counts_time = name == step or name_key(name).endswith(_CALENDARS)
+        counts_time = name == step or _names_time(name)
         if not (counts_time or _holds_dates(head[name], origin, options)):
             continue
         reader = TimeReader(name, origin, options)

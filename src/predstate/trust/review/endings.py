@@ -108,22 +108,16 @@ def _actions(log: Episodes) -> Iterator[_Factor]:
         yield _Factor(more * 1, [f"{how} use of {names[action]!r}" for how in ("little", "much")])
 
 
-def _unscheduled(log: Episodes, last: Bools) -> Bools:
-    """The steps at which no plan stopped the recording: not the last date, nor a set length."""
-    steps = np.ones(log.steps, bool)
-    if log.date is not None and (log.date[last] == log.date.max()).sum() > 1:
-        steps = log.date < log.date.max()
-    for column, cells in log.covariates.items():
-        group = groups_of(column, cells[log.offsets[:-1]])
-        plans = len(np.unique(np.column_stack([group, log.lengths]), axis=0))
-        if plans == len(np.unique(group)) < len(log) / 4:
-            return steps & False
-    return steps
+def _before_the_last_date(log: Episodes, last: Bools) -> Bools:
+    """Episodes that are under way when the records end did not stop for a reason of their own."""
+    if log.date is None or (log.date[last] == log.date.max()).sum() < 2:
+        return np.ones(log.steps, bool)
+    return log.date < log.date.max()
 
 
 def _predictor(log: Episodes, last: Bools, by_actions: bool) -> tuple[str, str] | None:
     """In words, what episodes tend to stop after, and the option that would mark just that."""
-    used, age, found = _unscheduled(log, last), log.time, []
+    used, age, found = _before_the_last_date(log, last), log.time, []
     if not (last & used).any():
         return None
     every = [*_actions(log), *([] if by_actions else _events(log))]

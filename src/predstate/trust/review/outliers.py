@@ -30,14 +30,15 @@ def _beyond_gap(reward: Floats) -> Bools:
 
 
 def far_rewards(log: Episodes) -> Bools:
-    """A prize or a disaster that comes with its own observation, or ends the episode, is real."""
+    """A prize or a disaster that recurs with its own observation, action or ending is real."""
     assert log.reward is not None
     far = _beyond_gap(log.reward)
     if far.any():
         labelled = [i for i, c in enumerate(log.schema.observations) if c.labels is not None]
         signs = [log.ended[:, None], log.action[:, None], *log.observation.T[labelled, :, None]]
         for sign in (distinct_rows(np.ascontiguousarray(sign))[1] for sign in signs):
-            far = far & (2 * np.bincount(sign, far) < np.bincount(sign))[sign]
+            count = np.bincount(sign, far)
+            far = far & ((count < 2) | (2 * count < np.bincount(sign)))[sign]
     return far
 
 
@@ -64,6 +65,7 @@ def settle_outliers(log: Episodes, choice: str | None) -> Episodes:
         )
     for action in np.unique(log.action[far]):
         own = log.action == action
-        reward[own & far] = np.quantile(reward[own & ~far], 0.5, method="lower")
+        usual = reward[own & ~far] if (own & ~far).any() else rest
+        reward[own & far] = np.quantile(usual, 0.5, method="lower")
     note = f"{far.sum():,} of the rewards, as at {_place(log, row)}, became their action's median."
     return replace(log, reward=reward, notes=(*log.notes, note))
