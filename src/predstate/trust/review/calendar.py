@@ -8,9 +8,11 @@ from predstate.core.arrays import Floats, Ints
 from predstate.errors import InputError
 from predstate.trust.review.claims import Claims
 from predstate.trust.review.groups import ranges_of
+from predstate.trust.review.steps import group_means
 
 _PERIODS = (0.2, 0.4, 0.6, 0.8, 0.93)  # the last is short, so that a late change shows
 _CHANGED, _CHANGED_WITH_HABIT, _HABIT = 0.002, 0.03, 0.005  # the tests' levels
+_SHARE_BY_AGE = 0.007  # of a residual's variance
 _DATES_TRIED = 100
 _LEAST_SHARE = 0.04  # of the steps, on either side of a change
 _NOISE = 1.25  # the latest period is chosen for being different, so it must be clearly so
@@ -44,7 +46,8 @@ def _refuse_trend(claims: Claims, date: Floats, period: Ints) -> None:
     groups = claims.fit and claims.stratified(2 * np.minimum(period, 4) + (date >= turn))
     for claim in claims.each:
         shift = groups and claims.shift(claim.policy, *groups, less=steps.logger)
-        if claims.matters(claim, shift, claim.gain) if shift else claim.decided:
+        moved = shift and (claim.is_erased_by(shift) or claims.moves(claim, shift, claim.gain))
+        if moved if shift else claim.decided:
             then = f"; period by period it is {claim.gain.mean + shift.mean:.3g}" if shift else ""
             raise InputError(
                 f"the logger changed its habits around {calendar.name} {calendar.text(turn)}, and "
@@ -71,8 +74,8 @@ def _refuse_change(claims: Claims, date: Floats, residuals: Floats) -> str:
         else:
             value = claims.shift(claim.policy, models, weights)
             gain = claims.shift(claim.policy, models, weights, less=claims.steps.logger)
-            falls = value.mean < 0 and claims.matters(claim, value, claim.value, widening)
-            if falls or claims.matters(claim, gain, claim.gain, widening):
+            falls = value.mean < 0 and claims.moves(claim, value, claim.value, widening)
+            if falls or claims.moves(claim, gain, claim.gain, widening):
                 found = (
                     f"{claim.name} is worth about {claim.value.mean + value.mean:.4g} with a gain "
                     f"of {claim.gain.mean + gain.mean:.3g}, where the whole log says "
@@ -91,9 +94,13 @@ def review_calendar(claims: Claims) -> list[str]:
     if date is None or not np.ptp(date):
         return []
     period = ranges_of(date, _PERIODS)
-    residuals = np.column_stack([steps.outcomes, steps.errors])
+    residuals = steps.all_residuals
     drift = steps.with_outcomes(period, residuals)
-    if not drift.is_real(_CHANGED_WITH_HABIT, claims.rng):
+    # Where episodes share their dates, a model's small errors about age look like a change.
+    by_age = (period - group_means(period[:, None], claims.log.time)[:, 0]).var() < period.var() / 2
+    if (by_age and drift.share < _SHARE_BY_AGE) or not drift.is_real(
+        _CHANGED_WITH_HABIT, claims.rng
+    ):
         return []
     if steps.with_choices(period, lasting=True).is_real(_HABIT, claims.rng):
         _refuse_trend(claims, date, period)

@@ -27,6 +27,13 @@ _SHARE_OF_GAIN = 0.1  # a smaller error leaves the verdict standing
 _FEWEST_STARTS = 0.2  # the share of a period's pieces that must begin an episode, to show its start
 
 
+class Shift(NamedTuple):
+    """A change to a figure, with the standard error of its simulation."""
+
+    mean: float
+    error: float
+
+
 class Claim(NamedTuple):
     name: str
     policy: Policy
@@ -38,12 +45,12 @@ class Claim(NamedTuple):
         """Whether it says that the policy is better than the logger, or worse."""
         return self.gain.low > 0 or self.gain.high < 0
 
-
-class Shift(NamedTuple):
-    """A change to a figure, with the standard error of its simulation."""
-
-    mean: float
-    error: float
+    def is_erased_by(self, shift: Shift) -> bool:
+        """Whether it shows a gain that the shift halves, and leaves in doubt."""
+        return (
+            self.gain.low > 0
+            and max(self.gain.low, self.gain.mean / 2) < -shift.mean - 2 * shift.error
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,16 +88,14 @@ class Claims:
         error = np.sqrt(weights**2 @ returns.var(1) / returns.shape[1])
         return Shift(float(weights @ returns.mean(1)), float(error))
 
-    def matters(self, claim: Claim, shift: Shift, doubt: Interval, widening: float = 1.0) -> bool:
-        """Whether a shift is a good part of the gain, and is beyond `doubt` or erases the gain.
+    def moves(self, claim: Claim, shift: Shift, doubt: Interval, widening: float = 1.0) -> bool:
+        """Whether a shift is a good part of the gain, and beyond the `doubt` of the figure.
 
-        `widening` is how much noisier the shifted figure is than the claim.
+        `widening` is how much noisier the shifted figure is than the claim's.
         """
-        size, reach = abs(shift.mean) - 2 * shift.error, (doubt.high - doubt.low) / 2
-        if size <= _SHARE_OF_GAIN * abs(claim.gain.mean) + 1e-6 * abs(claim.value.mean):
-            return False
-        erases = claim.gain.low > 0 > claim.gain.low + shift.mean and size > claim.gain.mean / 3
-        return (erases and widening <= 1) or size > reach * widening * self.thinning**0.5
+        least = _SHARE_OF_GAIN * abs(claim.gain.mean) + 1e-6 * abs(claim.value.mean)
+        reach = (doubt.high - doubt.low) / 2 * widening * self.thinning**0.5
+        return abs(shift.mean) - 2 * shift.error > max(least, reach)
 
     @cached_property
     def _data(self) -> Data:

@@ -26,6 +26,7 @@ _STEERS, _BEARS = 0.005, 0.05  # the two tests' levels. A harmless column must f
 _MOST_GROUPS = 8
 _MOST_SUSPECTS = 6
 _MOST_STATES, _PASSES = 100, 30  # of the model that sees the column
+_NOISE = 1.5  # a model with the column has more to estimate, so its values vary more
 _THIN, _RELIANCE = 30, 0.25  # logged steps, and the further share of a policy's that rest on so few
 
 
@@ -65,7 +66,7 @@ def _suspect(claims: Claims, column: Column, cells: Floats) -> _Suspect | None:
         view = _coarse(steps, views[timing])
         if timing == "before" and follows_the_action(steps, view):
             continue
-        residuals = steps.outcomes if timing == "context" else steps.errors
+        residuals = steps.all_residuals if timing == "context" else steps.errors
         if steps.with_outcomes(view, residuals, robust=False).is_real(_BEARS, claims.rng):
             return _Suspect(column.name, view, timing, steering[timing].strength)
     return None
@@ -114,7 +115,7 @@ def _overturned(claims: Claims, suspect: _Suspect) -> str | None:
         models, weights = [cautious(wider), cautious(fit)], np.array([1, -1])
     for claim in claims.each:
         shift = claims.shift(claim.policy, models, weights)
-        if claims.matters(claim, shift, claim.value):
+        if claim.is_erased_by(shift) or claims.moves(claim, shift, claim.value, _NOISE):
             return (
                 f"Without it {claim.name} seems worth {claim.value.mean:.4g}; with it, "
                 f"{claim.value.mean + shift.mean:.4g}"

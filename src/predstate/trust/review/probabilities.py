@@ -19,7 +19,7 @@ _DEVIATIONS = 4.5  # for one of many actions and observations
 _CLEAR = 0.5  # nats between a stated probability and the history's
 _RATIOS = (-1.5, -_CLEAR, -0.1, 0.1, _CLEAR, 1.5)
 _FEWEST = 50  # steps, to show that going against what the logger knew did no harm
-_FORETELLS_IF_PROVEN, _FORETELLS = 0.01, 0.001  # levels
+_FORETELLS_IF_SUSPECT, _FORETELLS = 0.01, 0.001  # levels
 
 
 def wrong_frequency(log: Episodes) -> str | None:
@@ -62,7 +62,7 @@ def refuse_wrong(claims: Claims, stated: Episodes, finding: str) -> str:
         believed = claims.returns(fit_logger(stated, model), model)
         gap = believed - claims.returns(claims.steps.logger, model)
         shift = Shift(float(gap.mean()), float(gap.std() / len(gap) ** 0.5))
-        if not any(claims.matters(claim, shift, claim.gain, 0.5) for claim in claims.each):
+        if not any(claims.moves(claim, shift, claim.gain, 0.5) for claim in claims.each):
             return f"It was not used, since {message}."
     raise InputError(f"{message}. Either it is wrong, or rows are missing. {cure}")
 
@@ -113,9 +113,14 @@ def review_probabilities(claims: Claims) -> list[str]:
     expected = steps.chances[np.arange(log.steps), log.action]
     extra = np.nan_to_num(np.log(log.probability / (expected + 1e-9)))
     surer, against = (extra > _CLEAR).sum(), (extra < -_CLEAR).sum()
-    untested = proven and surer >= _FEWEST / 10 and against < min(_FEWEST, surer)
-    foretelling = steps.with_outcomes(np.searchsorted(_RATIOS, extra), steps.errors, not proven)
-    level = _FORETELLS_IF_PROVEN if proven else _FORETELLS
+    # A logger that differs by episode, or by a column that was reviewed, hides nothing more.
+    known = [steps.episode, *(groups_of(*each) for each in log.covariates.items())]
+    hidden = all(_varies(log.probability, joint(last_step, each)).any() for each in known)
+    one_sided = hidden and surer >= _FEWEST / 10 and against < min(_FEWEST, surer / 2)
+    untested = proven and (one_sided or not _varies(log.probability, log.action).any())
+    suspect = proven and hidden
+    foretelling = steps.with_outcomes(np.searchsorted(_RATIOS, extra), steps.errors, not suspect)
+    level = _FORETELLS_IF_SUSPECT if suspect else _FORETELLS
     if not (untested or foretelling.is_real(level, claims.rng)):
         return []
     sign = "foretell what follows an action better than the history does"

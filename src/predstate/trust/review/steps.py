@@ -130,6 +130,10 @@ class Steps:
         errors[seen < 0, 1:] = 0
         return self._with_later(errors)
 
+    @cached_property
+    def all_residuals(self) -> Floats:
+        return np.column_stack([self.outcomes, self.errors])
+
     def with_choices(self, group: Ints, lasting: bool) -> Association:
         return Association(self.habits if lasting else self.choices, group, 0 * group, self.episode)
 
