@@ -6,13 +6,15 @@ import numpy as np
 
 from predstate.core.arrays import Floats, Ints
 from predstate.errors import InputError
-from predstate.trust.review.claims import Claims
+from predstate.trust.review.claims import SHARE_OF_GAIN, Claims
 from predstate.trust.review.groups import ranges_of
 from predstate.trust.review.steps import group_means
 
 _PERIODS = (0.2, 0.4, 0.6, 0.8, 0.93)  # the last is short, so that a late change shows
 _CHANGED, _CHANGED_WITH_HABIT, _HABIT = 0.002, 0.03, 0.005  # the tests' levels
-_SHARE_BY_AGE = 0.007  # of a residual's variance
+# Where episodes share their dates, a model's small errors about age look like a change, and a
+# later period has no real starts. So more is asked: of a residual's variance, and of the gain.
+_SHARE_BY_AGE, _GAIN_BY_AGE = 0.007, 0.5
 _DATES_TRIED = 100
 _LEAST_SHARE = 0.04  # of the steps, on either side of a change
 _NOISE = 1.25  # the latest period is chosen for being different, so it must be clearly so
@@ -58,7 +60,7 @@ def _refuse_trend(claims: Claims, date: Floats, period: Ints) -> None:
             )
 
 
-def _refuse_change(claims: Claims, date: Floats, residuals: Floats) -> str:
+def _refuse_change(claims: Claims, date: Floats, residuals: Floats, share: float) -> str:
     """Returns a warning if the claims stand in the latest period, though the world has changed."""
     calendar = claims.log.calendar
     assert calendar is not None
@@ -74,8 +76,8 @@ def _refuse_change(claims: Claims, date: Floats, residuals: Floats) -> str:
         else:
             value = claims.shift(claim.policy, models, weights)
             gain = claims.shift(claim.policy, models, weights, less=claims.steps.logger)
-            falls = value.mean < 0 and claims.moves(claim, value, claim.value, widening)
-            if falls or claims.moves(claim, gain, claim.gain, widening):
+            falls = value.mean < 0 and claims.moves(claim, value, claim.value, widening, share)
+            if falls or claims.moves(claim, gain, claim.gain, widening, share):
                 found = (
                     f"{claim.name} is worth about {claim.value.mean + value.mean:.4g} with a gain "
                     f"of {claim.gain.mean + gain.mean:.3g}, where the whole log says "
@@ -96,7 +98,6 @@ def review_calendar(claims: Claims) -> list[str]:
     period = ranges_of(date, _PERIODS)
     residuals = steps.all_residuals
     drift = steps.with_outcomes(period, residuals)
-    # Where episodes share their dates, a model's small errors about age look like a change.
     by_age = (period - group_means(period[:, None], claims.log.time)[:, 0]).var() < period.var() / 2
     if (by_age and drift.share < _SHARE_BY_AGE) or not drift.is_real(
         _CHANGED_WITH_HABIT, claims.rng
@@ -104,4 +105,6 @@ def review_calendar(claims: Claims) -> list[str]:
         return []
     if steps.with_choices(period, lasting=True).is_real(_HABIT, claims.rng):
         _refuse_trend(claims, date, period)
-    return [_refuse_change(claims, date, residuals)] if drift.is_real(_CHANGED, claims.rng) else []
+    if not drift.is_real(_CHANGED, claims.rng):
+        return []
+    return [_refuse_change(claims, date, residuals, _GAIN_BY_AGE if by_age else SHARE_OF_GAIN)]

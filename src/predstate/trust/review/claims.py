@@ -23,7 +23,7 @@ from predstate.trust.review.steps import Steps
 
 _STEPS = 60_000  # simulated for each policy in each model
 _PASSES = 15
-_SHARE_OF_GAIN = 0.1  # a smaller error leaves the verdict standing
+SHARE_OF_GAIN = 0.1  # a smaller error leaves the verdict standing
 _FEWEST_STARTS = 0.2  # the share of a period's pieces that must begin an episode, to show its start
 
 
@@ -46,10 +46,10 @@ class Claim(NamedTuple):
         return self.gain.low > 0 or self.gain.high < 0
 
     def is_erased_by(self, shift: Shift) -> bool:
-        """Whether it shows a gain that the shift halves, and leaves in doubt."""
+        """Whether it shows a gain that the shift cuts by a third, and leaves in doubt."""
         return (
             self.gain.low > 0
-            and max(self.gain.low, self.gain.mean / 2) < -shift.mean - 2 * shift.error
+            and max(self.gain.low, self.gain.mean / 3) < -shift.mean - 2 * shift.error
         )
 
 
@@ -88,12 +88,19 @@ class Claims:
         error = np.sqrt(weights**2 @ returns.var(1) / returns.shape[1])
         return Shift(float(weights @ returns.mean(1)), float(error))
 
-    def moves(self, claim: Claim, shift: Shift, doubt: Interval, widening: float = 1.0) -> bool:
+    def moves(
+        self,
+        claim: Claim,
+        shift: Shift,
+        doubt: Interval,
+        widening: float = 1.0,
+        share: float = SHARE_OF_GAIN,
+    ) -> bool:
         """Whether a shift is a good part of the gain, and beyond the `doubt` of the figure.
 
         `widening` is how much noisier the shifted figure is than the claim's.
         """
-        least = _SHARE_OF_GAIN * abs(claim.gain.mean) + 1e-6 * abs(claim.value.mean)
+        least = share * abs(claim.gain.mean) + 1e-6 * abs(claim.value.mean)
         reach = (doubt.high - doubt.low) / 2 * widening * self.thinning**0.5
         return abs(shift.mean) - 2 * shift.error > max(least, reach)
 

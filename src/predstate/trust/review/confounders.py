@@ -22,11 +22,11 @@ from predstate.trust.review.derived import follows_the_action, is_derived
 from predstate.trust.review.groups import groups_of, ranges_of
 from predstate.trust.review.steps import Steps, group_means, joint
 
-_STEERS, _BEARS = 0.005, 0.05  # the two tests' levels. A harmless column must fail both.
+_STEERS, _BEARS = 0.005, 0.01  # the two tests' levels. A harmless column must fail both.
 _MOST_GROUPS = 8
 _MOST_SUSPECTS = 6
 _MOST_STATES, _PASSES = 100, 30  # of the model that sees the column
-_NOISE = 1.5  # a model with the column has more to estimate, so its values vary more
+_NOISE = 1.5  # models of a few episodes each vary more than the claim's interval says
 _THIN, _RELIANCE = 30, 0.25  # logged steps, and the further share of a policy's that rest on so few
 
 
@@ -113,9 +113,10 @@ def _overturned(claims: Claims, suspect: _Suspect) -> str | None:
     else:
         wider = _wider(claims.log, fit, suspect.group)
         models, weights = [cautious(wider), cautious(fit)], np.array([1, -1])
+    noise = _NOISE if suspect.timing == "context" else 1.0
     for claim in claims.each:
         shift = claims.shift(claim.policy, models, weights)
-        if claim.is_erased_by(shift) or claims.moves(claim, shift, claim.value, _NOISE):
+        if claim.is_erased_by(shift) or claims.moves(claim, shift, claim.value, noise):
             return (
                 f"Without it {claim.name} seems worth {claim.value.mean:.4g}; with it, "
                 f"{claim.value.mean + shift.mean:.4g}"

@@ -60,9 +60,10 @@ def follows_the_action(steps: Steps, group: Ints) -> bool:
     the action to the same degree: the slope below would be 1, and not 0.
     """
     above = joint(steps.earlier(group), steps.earlier(steps.log.action))
-    implied = steps.unexplained(group_means(steps.choices, group), 0 * group, steps.history)
+    taken = steps.unexplained(steps.habits, 0 * group, steps.history)
+    implied = steps.unexplained(group_means(steps.habits, group), 0 * group, steps.history)
     # From other steps alone, or each step's own action would leak into its forecast.
     count = np.bincount(above)[above, None]
     foretold = (group_means(implied, above) * count - implied) / (count - 1).clip(1) * (count >= 4)
-    expected, found = (foretold * implied).sum(), (foretold * steps.choices).sum(1)
+    expected, found = (foretold * implied).sum(), (foretold * taken).sum(1)
     return bool(expected > 0 and found.sum() + 3 * np.sqrt(found @ found) < 0.7 * expected)

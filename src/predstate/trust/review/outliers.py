@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import chdtrc, xlogy
 
 from predstate.core.arrays import Bools, Floats, owners
 from predstate.core.episodes import Episodes
@@ -11,6 +12,7 @@ from predstate.errors import InputError
 
 _GAP = 10  # times the others' whole range, for one reward. More of them must lie farther out.
 _MOST_SHARE = 0.05
+_LEVEL = 0.001
 
 
 def _beyond_gap(reward: Floats) -> Bools:
@@ -29,17 +31,20 @@ def _beyond_gap(reward: Floats) -> Bools:
     return np.isin(np.arange(len(reward)), order[decides.argmax() + 1 :] if decides.any() else [])
 
 
+def _goes_with(far: Bools, sign: Floats) -> bool:
+    """A G-test of whether the far rewards keep to some values of a column."""
+    group = distinct_rows(np.ascontiguousarray(sign[:, None]))[1]
+    seen, due = np.bincount(group, far), np.bincount(group) * far.mean()
+    return bool(chdtrc(max(len(due) - 1, 1), 2 * xlogy(seen, seen / due).sum()) < _LEVEL)
+
+
 def far_rewards(log: Episodes) -> Bools:
-    """A prize or a disaster that recurs with its own observation, action or ending is real."""
+    """Mistakes fall anywhere. A prize or a disaster recurs with its own action or observation."""
     assert log.reward is not None
     far = _beyond_gap(log.reward)
-    if far.any():
-        labelled = [i for i, c in enumerate(log.schema.observations) if c.labels is not None]
-        signs = [log.ended[:, None], log.action[:, None], *log.observation.T[labelled, :, None]]
-        for sign in (distinct_rows(np.ascontiguousarray(sign))[1] for sign in signs):
-            count = np.bincount(sign, far)
-            far = far & ((count < 2) | (2 * count < np.bincount(sign)))[sign]
-    return far
+    labelled = [i for i, c in enumerate(log.schema.observations) if c.labels is not None]
+    signs = [log.ended, log.action, *log.observation.T[labelled]]
+    return far & (far.sum() < 2 or not any(_goes_with(far, sign) for sign in signs))
 
 
 def _place(log: Episodes, row: int) -> str:

@@ -6,6 +6,7 @@ from predstate.core.arrays import Bools, Floats, Ints, owners
 from predstate.core.episodes import Episodes
 from predstate.core.functions import distinct_rows
 from predstate.core.parallel import generator
+from predstate.core.schema import Column
 from predstate.errors import InputError
 from predstate.trust.logger import fit_logger
 from predstate.trust.review.claims import Claims, Shift
@@ -68,14 +69,16 @@ def refuse_wrong(claims: Claims, stated: Episodes, finding: str) -> str:
 
 
 def _histories(log: Episodes) -> Ints:
-    """A code for each step that is the same only where everything before it was."""
+    """A code for each step that is the same only where its past was, noise in rewards aside."""
     rng, episode = generator(0, "histories"), owners(log.offsets)
 
     def hashed(*parts: Floats) -> Ints:
         code = distinct_rows(np.column_stack(parts).astype(np.float64))[1]
         return rng.integers(1 << 63, size=code.max() + 1, dtype=np.uint64)[code]
 
-    own = hashed(log.time, log.action, log.observation, np.asarray(log.reward))
+    own = hashed(
+        log.time, log.action, log.observation, groups_of(Column(""), np.asarray(log.reward))
+    )
     before = own.cumsum() - own
     offered = np.zeros(log.steps) if log.allowed is None else log.allowed
     now = hashed(log.first[episode], log.context[episode], offered)
