@@ -10,6 +10,7 @@ _CHOICES = {
     "ends": ("terminated", "cut-off"),
     "decimal": ("point", "comma"),
     "dates": ("day-first", "month-first"),
+    "quotes": ("one-line", "multi-line"),
 }
 
 
@@ -61,8 +62,10 @@ class LogOptions:
     """day-first or month-first, for a file that leaves it open."""
     encoding: str | None = None
     """The text encoding, such as cp1252, if the guess is wrong."""
-    sheet: str | None = None
-    """The sheet of a workbook. The default is the first that holds the log's columns."""
+    quotes: str | None = None
+    """one-line if every line is a row, multi-line if a quoted cell may span lines like rows."""
+    sheet: tuple[str, ...] = ()
+    """The sheet of a workbook, if several hold a log's columns. Repeat it to join them."""
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

@@ -8,21 +8,7 @@ import polars as pl
 
 from predstate.core.arrays import Ints
 from predstate.io.table_writer import unescaped
-
-
-def as_text(cells: pl.Series) -> pl.Series:
-    """A stored number as a person would type it: 3 and 3.0 are the label "3"."""
-    if cells.dtype.is_float():
-        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    if cells.dtype == pl.Boolean:  # as Python spells them, since agents are given Python values
-        return cells.cast(pl.String).str.to_titlecase()
-    kind = cells.dtype
-    if isinstance(kind, pl.List | pl.Array) and not kind.inner.is_nested():
-        return cells.cast(pl.List(pl.String)).list.join("|")
-    if kind.is_nested() or kind in (pl.Object, pl.Duration, pl.Binary):
-        texts = [c.decode(errors="replace") if isinstance(c, bytes) else c for c in cells.to_list()]
-        return pl.Series(cells.name, [None if t is None else str(t) for t in texts], pl.String)
-    return cells.cast(pl.String)
+from predstate.io.tables.table import as_text as as_text
 
 
 def tidy(text: pl.Series) -> pl.Series:

@@ -13,6 +13,7 @@ from predstate.io.rows.codes import Codes, Rows
 from predstate.io.rows.covariates import calendar_reader, covariate_readers
 from predstate.io.rows.kinds import FEW, looks_like_id
 from predstate.io.rows.labels import Vocabulary, as_text, tidy
+from predstate.io.rows.parts import refuse_unlike_parts, with_late_columns
 from predstate.io.rows.roles import find_roles, wanted_keys
 from predstate.io.tables.numbers import Numbers
 from predstate.io.tables.source import origin_of, read_batches
@@ -26,6 +27,7 @@ _MOST_WHOLE_LABELS = 4096
 def _list_widths(head: pl.DataFrame, options: LogOptions) -> dict[str, int]:
     """The longest list in each column of lists that may hold observations or context."""
     given = *options.observation, *options.observation_before, *options.context
+    given += options.seen_before
     keys = "observation", "nextobservation", "context", *map(name_key, given)
     return {
         cells.name: max(map(len, cells.drop_nulls().head(10_000)), default=0)
@@ -60,6 +62,7 @@ class RowReader:
         self._batches = itertools.chain([head], batches)
         head = _spread(head, self._widths, self.origin)
         self._columns = [c.name for c in head if c.name != LINE and not self._is_filler(c)]
+        self._seen = set(head.columns)
         self.roles = roles = find_roles(self._columns, self.origin, options)
         self._actions, self._allowed = Vocabulary(), Vocabulary()
         self._names = pl.Series(dtype=pl.String) if keep_names else None
@@ -131,6 +134,11 @@ class RowReader:
     def __iter__(self) -> Iterator[Rows]:
         for batch in self._batches:
             batch = _spread(batch, self._widths, self.origin)
+            if late := [name for name in batch.columns if name not in self._seen]:
+                self.roles = with_late_columns(
+                    self.roles, self._columns, batch.select(*late, LINE), self.origin, self.options
+                )
+                self._seen |= set(late)
             absent = {name: pl.lit(None, pl.String) for name in self._columns if name not in batch}
             yield self._rows(batch.with_columns(**absent))
 
@@ -176,6 +184,7 @@ class RowReader:
 
     def settle(self) -> Codes:
         """Call it once every batch is read."""
+        refuse_unlike_parts(self.roles, self.origin)
         actions = self._actions if "action" in self.roles.single else None
         return Codes.settle(actions, self._allowed, {**self._cells, "unused": self._covariates})
 

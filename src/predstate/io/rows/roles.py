@@ -38,6 +38,7 @@ def wanted_keys(options: LogOptions) -> set[str]:
     """What marks a row as the header."""
     given = [getattr(options, role) for role in _SINGLE if getattr(options, role)]
     given += [*options.observation, *options.observation_before, *options.context]
+    given += options.seen_before
     return {name_key(name) for name in [*_SINGLE, *_OBSERVATIONS, *given]}
 
 

@@ -1,16 +1,16 @@
-"""A log's files: their bytes, their size once unpacked, and a folder's members."""
+"""A file's bytes, and their size once unpacked."""
 
 import gzip
-import re
-import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, cast
 
 from predstate.io.tables.table import MAX_UNPACKED_BYTES, Origin
 
 PARQUET, WORKBOOKS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+JSON_ARRAY = rb"\s*\[\s*\{"
 _GZIP = b"\x1f\x8b"
-_PEEK = 1 << 22
+_PIECE = 1 << 22
 _MOST_PACKING = 200  # real logs shrink far less
 
 
@@ -23,16 +23,16 @@ def open_bytes(path: Path) -> IO[bytes]:
     return cast(IO[bytes], gzip.open(path)) if is_zipped(path) else path.open("rb")
 
 
+def _stored(file: IO[bytes]) -> int:
+    """How much of the file on disk has been read."""
+    return getattr(file, "fileobj", file).tell()
+
+
 def peek(path: Path) -> tuple[bytes, int]:
     """The first megabytes of a file, unpacked, and an estimate of its whole unpacked size."""
-    with path.open("rb") as file:
-        head, size = file.read(_PEEK), path.stat().st_size
-    if not head.startswith(_GZIP):
-        return head, size
-    unpacker = zlib.decompressobj(wbits=31)
-    unpacked = unpacker.decompress(head, _PEEK)
-    used = len(head) - len(unpacker.unconsumed_tail) - len(unpacker.unused_data)
-    return unpacked, size * len(unpacked) // max(used, 1)
+    with open_bytes(path) as file:
+        head = file.read(_PIECE)
+        return head, path.stat().st_size * len(head) // max(_stored(file), 1)
 
 
 def too_large(origin: Origin) -> Exception:
@@ -41,28 +41,42 @@ def too_large(origin: Origin) -> Exception:
     )
 
 
-def refuse_bomb(path: Path, size: int, origin: Origin) -> None:
-    if size > max(MAX_UNPACKED_BYTES, _MOST_PACKING * path.stat().st_size):
-        raise too_large(origin)
+def _pieces(path: Path) -> Iterator[tuple[int, int]]:
+    """The size of each piece of a file, unpacked and on disk."""
+    with open_bytes(path) as file:
+        before = 0
+        while size := len(file.read(_PIECE)):
+            yield size, _stored(file) - before
+            before = _stored(file)
+
+
+def _refuse_over_limit(path: Path, origin: Origin, packing: int = 0) -> None:
+    """Counts the pieces that are packed over `packing` to 1, and holds none of them."""
+    total = 0
+    for size, stored in _pieces(path):
+        total += size * (size > packing * stored)
+        if total > MAX_UNPACKED_BYTES:
+            raise too_large(origin)
+
+
+class BombGuard:
+    """Watches a file being read. The first tightly packed stretch has the whole file counted."""
+
+    def __init__(self, path: Path, origin: Origin) -> None:
+        self._path, self._origin = path, origin
+        self._unpacked = self._stored = 0
+        self._counted = False
+
+    def check(self, file: IO[bytes]) -> None:
+        size, stored = file.tell() - self._unpacked, _stored(file) - self._stored
+        self._unpacked, self._stored = file.tell(), _stored(file)
+        if not self._counted and size > _MOST_PACKING * stored:
+            _refuse_over_limit(self._path, self._origin, _MOST_PACKING)
+            self._counted = True
 
 
 def whole(path: Path, origin: Origin) -> bytes:
     """For the formats that cannot be read piece by piece."""
-    pieces: list[bytes] = []
+    _refuse_over_limit(path, origin)
     with open_bytes(path) as file:
-        while piece := file.read(_PEEK):
-            pieces.append(piece)
-            if len(pieces) * _PEEK > MAX_UNPACKED_BYTES:
-                raise too_large(origin)
-    return b"".join(pieces)
-
-
-def parquet_files(folder: Path) -> list[Path]:
-    """In the order of their names, with part-2 before part-10."""
-    paths = [
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in (".parquet", ".pq") and path.is_file()
-        if not any(part.startswith((".", "_")) for part in path.relative_to(folder).parts)
-    ]
-    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
+        return file.read()

@@ -2,20 +2,15 @@
 
 import io
 import zipfile
+from collections.abc import Sequence
+from functools import partial
 
 import polars as pl
 
 from predstate.io.tables.files import too_large
-from predstate.io.tables.table import (
-    MAX_UNPACKED_BYTES,
-    TITLE_ROWS,
-    Batches,
-    Origin,
-    header_score,
-    named,
-    numbered,
-    refuse_wide,
-)
+from predstate.io.tables.header import TITLE_ROWS, header_row, header_score, named, rivals
+from predstate.io.tables.joining import chained
+from predstate.io.tables.table import MAX_UNPACKED_BYTES, Batches, Origin, numbered, refuse_wide
 
 
 def _exact(text: pl.Series, number: pl.Series) -> pl.Series:
@@ -24,7 +19,36 @@ def _exact(text: pl.Series, number: pl.Series) -> pl.Series:
     return number.cast(pl.String).zip_with(rounded, text).alias(text.name)
 
 
-def read_workbook(data: bytes, wanted: set[str], origin: Origin, sheet: str | None) -> Batches:
+def _header_rows(
+    texts: dict[str, pl.DataFrame], wanted: set[str], origin: Origin, chosen: bool
+) -> dict[str, int]:
+    """For each sheet to read: all if they were `chosen`, or else the one that holds the log."""
+    scores = {
+        name: [header_score(row, wanted) for row in text.head(TITLE_ROWS).rows()]
+        for name, text in texts.items()
+        if len(text)
+    }
+    rows = {name: header_row(each) for name, each in scores.items()}
+    rows = {name: row for name, row in rows.items() if row + 1 < len(texts[name])}
+    if chosen or not rows:
+        return rows
+    best = max(max(scores[name]) for name in rows)
+    found = [name for name in rows if rivals(max(scores[name]), best)]
+    if len(found) > 1 and best[0]:
+        raise origin.error(
+            f"the sheets {found} all hold a log's columns. "
+            "Name one with --sheet, and repeat the option to join several"
+        )
+    return {found[0]: rows[found[0]]}
+
+
+def _sheet(text: pl.DataFrame, numbers: pl.DataFrame, above: int, origin: Origin) -> Batches:
+    refuse_wide(numbers.width, origin)
+    cells = pl.DataFrame(map(_exact, text, numbers))
+    yield named(numbered(cells, 1)[above + 1 :], cells.row(above), origin)
+
+
+def read_workbook(data: bytes, wanted: set[str], origin: Origin, names: Sequence[str]) -> Batches:
     import fastexcel
 
     if zipfile.is_zipfile(io.BytesIO(data)):
@@ -33,30 +57,20 @@ def read_workbook(data: bytes, wanted: set[str], origin: Origin, sheet: str | No
             raise too_large(origin)
     try:
         book = fastexcel.read_excel(data)
-        if sheet is not None and sheet not in book.sheet_names:
-            raise origin.error(f"it has no sheet {sheet!r}. Give --sheet one of {book.sheet_names}")
+        for name in set(names) - set(book.sheet_names):
+            raise origin.error(f"it has no sheet {name!r}. Give --sheet one of {book.sheet_names}")
+        load = partial(book.load_sheet, header_row=None, skip_rows=0)
         texts = {
-            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            for name in ([sheet] if sheet else book.sheet_names)
+            name: load(name, dtypes="string").to_polars() for name in names or book.sheet_names
         }
-        scores = {
-            (name, index): header_score(row, wanted)
-            for name, text in texts.items()
-            for index, row in enumerate(text.head(TITLE_ROWS).rows())
-        }
-        if not scores:
-            return
-        name, above = max(scores, key=scores.__getitem__)
-        numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+        parts = []
+        for name, above in _header_rows(texts, wanted, origin, bool(names)).items():
+            part, numbers = Origin(f"{origin.name}, sheet {name!r}"), load(name, dtypes="float")
+            parts.append((part, _sheet(texts[name], numbers.to_polars(), above, part)))
     except fastexcel.FastExcelError as error:
         raise origin.error(
             "it is damaged, locked or not a workbook. Save it again, or as CSV"
         ) from error
-    if rivals := {n for (n, _), score in scores.items() if score == scores[name, above]} - {name}:
-        origin.notes.append(
-            f"Only the sheet {name!r} was read, not {sorted(rivals)}; --sheet names another."
-        )
-    origin.name += f", sheet {name!r}"
-    refuse_wide(numbers.width, origin)
-    cells = pl.DataFrame(map(_exact, texts[name], numbers))
-    yield named(numbered(cells, 1)[above + 1 :], cells.row(above))
+    if len(parts) == 1:
+        origin.name = parts[0][0].name
+    return chained(parts, origin)

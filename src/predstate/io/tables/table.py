@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -11,7 +11,6 @@ from predstate.errors import InputError
 
 LINE = "\0line"  # each batch's extra column: where the user finds the row
 BATCH_ROWS = 250_000
-TITLE_ROWS = 100  # the header is among this many first rows
 MAX_COLUMNS = 1000
 MAX_UNPACKED_BYTES = 2 << 30
 
@@ -23,12 +22,15 @@ class Origin:
     name: str
     unit: str = "row"
     separator: str = ""
-    files: list[tuple[int, str]] = field(default_factory=list)  # a folder's: rows before, name
+    parts: list[tuple[int, "Origin"]] = field(default_factory=list)  # with the lines before each
+    columns: set[str] = field(default_factory=set)  # the keys of a part's names
     notes: list[str] = field(default_factory=list)
 
     def at(self, line: int) -> str:
-        before, name = max((f for f in self.files if f[0] < line), default=(0, self.name))
-        return f"{name}, {self.unit} {line - before}"
+        for before, part in reversed(self.parts):
+            if before < line:
+                return part.at(line - before)
+        return f"{self.name}, {self.unit} {line}"
 
     def error(self, message: str, line: int | None = None) -> InputError:
         return InputError(f"{self.name if line is None else self.at(int(line))}: {message}")
@@ -47,22 +49,19 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_.\-\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def header_score(row: Sequence[str | None], wanted: set[str]) -> tuple[int, int]:
-    """The header is the row with most of the wanted names or, failing any, the widest."""
-    keys = {name_key(cell) for cell in row if cell} - {""}
-    hits = len(keys & wanted)
-    return hits, 0 if hits else len(keys)
-
-
-def named(cells: pl.DataFrame, header: Sequence[str | None]) -> pl.DataFrame:
-    """Text cells under their header. Repeats of the header, as in joined files, are dropped."""
-    names: list[str] = []
-    for position, cell in enumerate(header):
-        name = (cell or "").strip() or f"unnamed {position + 1}"
-        names.append(name + " " * sum(name == other.strip() for other in names))
-    cells = cells.rename(dict(zip(cells.columns, names, strict=False)))
-    repeats = [pl.nth(i).eq_missing(cell) for i, cell in enumerate(header) if cell]
-    return cells.filter(~pl.all_horizontal(repeats)) if len(repeats) > 1 else cells
+def as_text(cells: pl.Series) -> pl.Series:
+    """A stored number as a person would type it: 3 and 3.0 are the label "3"."""
+    if cells.dtype.is_float():
+        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if cells.dtype == pl.Boolean:  # as Python spells them, since agents are given Python values
+        return cells.cast(pl.String).str.to_titlecase()
+    kind = cells.dtype
+    if isinstance(kind, pl.List | pl.Array) and not kind.inner.is_nested():
+        return cells.cast(pl.List(pl.String)).list.join("|")
+    if kind.is_nested() or kind in (pl.Object, pl.Duration, pl.Binary):
+        texts = [c.decode(errors="replace") if isinstance(c, bytes) else c for c in cells.to_list()]
+        return pl.Series(cells.name, [None if t is None else str(t) for t in texts], pl.String)
+    return cells.cast(pl.String)
 
 
 def numbered(frame: pl.DataFrame, first: int) -> pl.DataFrame:

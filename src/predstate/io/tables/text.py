@@ -6,23 +6,18 @@ import itertools
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
 import charset_normalizer
 import polars as pl
 
-from predstate.io.tables.files import open_bytes
-from predstate.io.tables.table import (
-    LINE,
-    TITLE_ROWS,
-    Batches,
-    Origin,
-    header_score,
-    named,
-    numbered,
-    refuse_wide,
-)
+from predstate.io.tables.files import BombGuard, open_bytes
+from predstate.io.tables.header import TITLE_ROWS, Score, header_row, header_score, named
+from predstate.io.tables.quotes import refuse_swallowed, requoted
+from predstate.io.tables.table import LINE, Batches, Origin, numbered, refuse_wide
+from predstate.options.log import LogOptions
 
 MAX_LINE = 1 << 20  # characters
 _BLOCK = 8 << 20
@@ -54,9 +49,11 @@ def _encoding(path: Path, origin: Origin) -> str:
 def _blocks(path: Path, origin: Origin, encoding: str | None) -> Iterator[tuple[int, str]]:
     """Whole lines of text, each block with the number of its first line."""
     encoding, line = encoding or _encoding(path, origin), 1
+    guard = BombGuard(path, origin)
     try:
         with open_bytes(path) as raw, io.TextIOWrapper(raw, encoding) as file:
             while block := file.read(_BLOCK):
+                guard.check(raw)
                 block += file.readline(MAX_LINE)
                 if '"' in block and block.count('"') % 2:  # a quoted cell may hold line breaks
                     block += _rest_of_quote(file)
@@ -93,36 +90,23 @@ def _refuse_long_lines(block: str, line: int, origin: Origin) -> None:
 
 def _find_header(block: str, wanted: set[str]) -> tuple[int, str, list[str]]:
     """The number of lines above the header, the separator and the header's cells."""
-    candidates = [
-        (index, separator, next(csv.reader([line[:100_000]], delimiter=separator), []))
-        for separator in _SEPARATORS
-        for index, line in enumerate(block.split("\n", TITLE_ROWS)[:TITLE_ROWS])
-    ]
+    lines = block.split("\n", TITLE_ROWS)[:TITLE_ROWS]
 
-    def merit(candidate: tuple[int, str, list[str]]) -> tuple[int, int]:
-        hits, width = header_score([cell.strip(' "') for cell in candidate[2]], wanted)
+    def cells(line: str, separator: str) -> list[str]:
+        return [c.strip(' "') for c in next(csv.reader([line[:100_000]], delimiter=separator), [])]
+
+    def merit(line: str, separator: str) -> Score:
+        hits, width = header_score(cells(line, separator), wanted)
         # Any title splits at spaces, so they count as the separator only on good evidence.
-        return (0, 0) if candidate[1] == " " and hits < 2 else (hits, width)
+        return (0, 0) if separator == " " and hits < 2 else (hits, width)
 
-    index, separator, header = max(candidates, key=merit)
-    return index, separator, [cell.strip(' "') for cell in header]
-
-
-def _requoted(block: str, line: int, origin: Origin) -> str:
-    """The same cells with regular quoting: people write `5" nail` and `a, "b"`."""
-    separator, text = origin.separator, io.StringIO()
-    rows = csv.reader(io.StringIO(block), delimiter=separator, skipinitialspace=True, strict=True)
-    writer, done = csv.writer(text, delimiter=separator, lineterminator="\n"), 0
-    try:
-        for row in rows:
-            writer.writerow(row)
-            done = rows.line_num
-    except csv.Error as error:
-        raise origin.error(f"a quoted cell is malformed ({error}). Mend it", line + done) from error
-    return text.getvalue()
+    scores = {separator: [merit(line, separator) for line in lines] for separator in _SEPARATORS}
+    separator = max(scores, key=lambda each: max(scores[each]))
+    index = header_row(scores[separator])
+    return index, separator, cells(lines[index], separator)
 
 
-def _cells(block: str, line: int, width: int, origin: Origin) -> pl.DataFrame:
+def _cells(block: str, line: int, width: int, origin: Origin, quotes: str | None) -> pl.DataFrame:
     """Text columns: `width` of them, one more to catch a line with too many, and LINE."""
 
     def parse(text: str) -> pl.DataFrame:
@@ -136,19 +120,29 @@ def _cells(block: str, line: int, width: int, origin: Origin) -> pl.DataFrame:
             extra_columns="ignore",
         )
 
-    try:
-        padded = '"' in block and origin.separator + ' "' in block
-        cells = parse(_requoted(block, line, origin) if padded else block)
-    except pl.exceptions.ComputeError:
-        cells = parse(_requoted(block, line, origin))
+    if '"' not in block:
+        return numbered(parse(block), line)
+    if quotes == "one-line":
+        return numbered(parse(requoted(block, line, origin, one_line=True)), line)
+    breaks = pl.sum_horizontal(pl.col(pl.String).str.count_matches("\n", literal=True))
+    lines, cells = block.count("\n") + (not block.endswith("\n")), None
+    if origin.separator + ' "' not in block:
+        with suppress(pl.exceptions.ComputeError):
+            cells = parse(block)
+    # Polars may pair quotes that stand inside cells, and then loses the lines between them.
+    if cells is None or (lines > len(cells) and lines > cells.select((breaks + 1).sum()).item()):
+        cells = parse(requoted(block, line, origin))
     cells = numbered(cells, line)
-    if '"' in block and block.count("\n") > len(cells):
-        breaks = pl.sum_horizontal(pl.col(pl.String).str.count_matches("\n", literal=True))
+    if lines > len(cells):
         cells = cells.with_columns(pl.col(LINE) + breaks.cum_sum() - breaks)
+        if quotes is None:
+            refuse_swallowed(cells, block, line, origin)
     return cells
 
 
-def _separated(blocks: Iterator[tuple[int, str]], wanted: set[str], origin: Origin) -> Batches:
+def _separated(
+    blocks: Iterator[tuple[int, str]], wanted: set[str], origin: Origin, quotes: str | None
+) -> Batches:
     _, block = next(blocks)
     above, origin.separator, header = _find_header(block, wanted)
     refuse_wide(len(header), origin)
@@ -157,14 +151,14 @@ def _separated(blocks: Iterator[tuple[int, str]], wanted: set[str], origin: Orig
         if origin.separator == " ":
             block = re.sub(r"(?m)^ +| +$|(?<= ) +", "", block)
             header = [cell for cell in header if cell]
-        cells, surplus = _cells(block, line, len(header), origin), f"\0{len(header)}"
+        cells, surplus = _cells(block, line, len(header), origin, quotes), f"\0{len(header)}"
         if len(long := cells.filter(pl.col(surplus).str.strip_chars() != "")):
             raise origin.error(
                 f"it has more cells than the header's {len(header)}. "
                 f"Put a cell that holds {origin.separator!r} in quotes",
                 long[LINE][0],
             )
-        yield named(cells.drop(surplus), header)
+        yield named(cells.drop(surplus), header, origin)
 
 
 def _json_error(text: str, line: int, origin: Origin) -> Exception | None:
@@ -189,13 +183,13 @@ def _json_lines(blocks: Iterator[tuple[int, str]], origin: Origin) -> Batches:
         yield numbered(frame, line)
 
 
-def read_text(path: Path, wanted: set[str], origin: Origin, encoding: str | None) -> Batches:
+def read_text(path: Path, wanted: set[str], origin: Origin, options: LogOptions) -> Batches:
     """The content decides between JSON and separated text: extensions are often wrong."""
     origin.unit = "line"
-    blocks = _blocks(path, origin, encoding)
+    blocks = _blocks(path, origin, options.encoding)
     line, block = next(blocks, (1, ""))
     blocks = itertools.chain([(line, block)], blocks)
     if re.match(r"(\s*(//|```).*\n)?\s*\{\s*\"", block):
         yield from _json_lines(blocks, origin)
     elif block.strip():
-        yield from _separated(blocks, wanted, origin)
+        yield from _separated(blocks, wanted, origin, options.quotes)
