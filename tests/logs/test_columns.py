@@ -80,7 +80,7 @@ def test_next_observation_settles_the_layout(saved):
 
 def test_missing_steps_and_look_alike_labels_are_noted():
     frame = pl.DataFrame({"step": [*range(8), 9], "observation": ["Hum"] + ["hum"] * 8})
-    missing, alike = read_log(frame).notes
+    alike, missing = read_log(frame).notes
     assert "row 9" in missing and "'Hum' and 'hum'" in alike
 
 

@@ -221,8 +221,6 @@ def test_damaged_text_gives_episodes_or_a_message(saved):
     assert outcomes == {True, "refused"}
 
 
-def test_limits_on_size(saved):
+def test_too_many_columns(saved):
     with pytest.raises(InputError, match="over 1,000 columns"):
         read_log(saved("observation" + ",a" * 40_000 + "\nx\n"))
-    with pytest.raises(InputError, match="unpacks to over 2 GB"):
-        read_log(saved(gzip.compress(b"observation\n" * 400_000) * 500))

@@ -39,7 +39,7 @@ def joined(batches: Iterable[Rows]) -> Rows:
 
 
 def read_log(source: Any, **options: Any) -> Episodes:
-    """Read a log from a file, a folder of Parquet files, a frame or a list of sequences.
+    """Read a log from a file, a folder of them, a frame or a list of sequences.
 
     The options are the fields of `LogOptions`, such as `episode="patient"`.
     """

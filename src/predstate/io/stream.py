@@ -15,10 +15,11 @@ from predstate.core.episodes import Episodes
 from predstate.core.progress import report
 from predstate.core.schema import Schema
 from predstate.errors import InputError
-from predstate.io.rows.assemble import assemble, prepare
+from predstate.io.rows.assemble import arrange, assemble
 from predstate.io.rows.codes import Rows
 from predstate.io.rows.reader import RowReader
 from predstate.io.rows.review import reviewed
+from predstate.io.rows.since import keep_since
 from predstate.io.tables.source import estimated_rows
 from predstate.options.log import LogOptions
 
@@ -73,7 +74,8 @@ def _check_ascending(rows: Rows, latest: float, reader: RowReader) -> float:
     if (back := steps < np.append(latest, steps[:-1])).any():
         raise reader.origin.error(
             "its step comes before that of the row above, and the log is too large to sort as one "
-            "episode. Name the column of episodes with --episode, or sort the rows",
+            "episode. Name the column of episodes with --episode, sort the rows, or give "
+            "--step none for the file's order",
             rows["line"][back.argmax()],
         )
     return steps[-1]
@@ -106,16 +108,31 @@ def _deal(reader: RowReader, folder: Path, rows_expected: int, part_steps: int) 
         yield {role: records[role].copy() for role in records.dtype.names or ()}
 
 
+def _assembled(reader: RowReader, dealt: Iterator[Rows]) -> Iterator[Episodes]:
+    """A part may have no rows as late as --since. That is a mistake only if none has any."""
+    codes, refusal, found = None, None, False
+    for rows in dealt:
+        codes = codes or reader.settle()
+        arrange(rows, reader, codes)
+        try:
+            if reader.options.since is not None:
+                keep_since(rows, str(reader.options.since), reader)
+        except InputError as error:
+            refusal = error
+        else:
+            found = True
+            yield assemble(rows, reader, codes)
+    if refusal and not found:
+        raise refusal
+
+
 def _write_parts(
     reader: RowReader, dealt: Iterator[Rows], folder: Path, part_steps: int
 ) -> StreamedLog:
     parts: list[Part] = []
     steps = episodes = 0
-    codes = sample = None
-    for rows in dealt:
-        codes = codes or reader.settle()
-        prepare(rows, reader, codes)
-        log = assemble(rows, reader, codes)
+    sample = None
+    for log in _assembled(reader, dealt):
         sample = sample or reviewed(log.sample(2 * part_steps), reader)
         log = log.recoded(sample.schema)
         if (log.reward is None) != (sample.reward is None):
@@ -142,6 +159,11 @@ def stream_log(
     if rows <= most_held:
         return None
     reader = RowReader(source, options, keep_names=False)
+    if options.order == "reversed" and "episode" not in reader.roles.single:
+        raise reader.origin.error(
+            "it is too large to reverse as one episode. Name the column of episodes with "
+            "--episode, or save it oldest first"
+        )
     folder = Path(tempfile.mkdtemp(prefix="predstate-"))
     try:
         log = _write_parts(reader, _deal(reader, folder, rows, part_steps), folder, part_steps)

@@ -8,8 +8,11 @@ _CHOICES = {
     "observed": ("before", "after"),
     "rewarded": ("before", "after"),
     "ends": ("terminated", "cut-off"),
+    "order": ("sorted", "reversed"),
+    "repeats": ("drop", "keep", "separate"),
+    "context_value": ("first",),
     "decimal": ("point", "comma"),
-    "dates": ("day-first", "month-first"),
+    "dates": ("day-first", "month-first", "year-first"),
     "quotes": ("one-line", "multi-line"),
 }
 
@@ -48,10 +51,16 @@ class LogOptions:
     """terminated if every episode's process ended, cut-off if only the recording did."""
     end_observation: tuple[str, ...] = ()
     """An observation that ends the process. Repeat it for several."""
+    order: str | None = None
+    """sorted to sort by steps that seem to wrap round, reversed for a file that is newest first."""
+    repeats: str | None = None
+    """drop or keep rows that come again, or separate the episodes that reuse a name."""
+    context_value: str | None = None
+    """first, to use each episode's first value of a context that changes."""
     since: str | None = None
     """Leave out what happened before this date."""
     labels: tuple[str, ...] = ()
-    """A column whose numbers are names, never to be binned."""
+    """A column of names: its numbers are never binned, and every spelling is kept apart."""
     readings: tuple[str, ...] = ()
     """A column whose numbers are measurements, to be binned."""
     flags: tuple[str, ...] = ()
@@ -59,7 +68,7 @@ class LogOptions:
     decimal: str | None = None
     """point or comma, for a file that leaves it open."""
     dates: str | None = None
-    """day-first or month-first, for a file that leaves it open."""
+    """day-first, month-first or year-first, for a file that leaves it open."""
     encoding: str | None = None
     """The text encoding, such as cp1252, if the guess is wrong."""
     quotes: str | None = None
@@ -73,5 +82,5 @@ class LogOptions:
                 values = value if isinstance(value, list | tuple) else [value]
                 object.__setattr__(self, name, tuple(str(v) for v in values if v is not None))
             if name in _CHOICES and value is not None:
-                choices = _CHOICES[name]
-                require(value in choices, f"--{name} {value}: give {' or '.join(choices)}")
+                choices, option = _CHOICES[name], name.replace("_", "-")
+                require(value in choices, f"--{option} {value}: give {' or '.join(choices)}")

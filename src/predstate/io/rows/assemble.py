@@ -5,9 +5,9 @@ import numpy as np
 from predstate.core.arrays import Bools, Floats, Ints
 from predstate.core.episodes import Calendar, Episodes
 from predstate.core.schema import Schema
-from predstate.io.rows.codes import Codes, Rows
+from predstate.io.rows.codes import Codes, Rows, first_rows
 from predstate.io.rows.layout import lay_out
-from predstate.io.rows.order import first_rows, put_in_order
+from predstate.io.rows.order import put_in_order
 from predstate.io.rows.reader import RowReader
 from predstate.io.rows.since import fill_dates, keep_since
 
@@ -61,18 +61,25 @@ def _starts(rows: Rows, marks: Bools | None, reader: RowReader) -> Ints:
     return starts
 
 
-def _first_known(cells: Floats, starts: Ints) -> tuple[Floats, Bools]:
-    """Each episode's first non-empty cell in each column, and whether the column ever changes."""
-    position = np.arange(len(cells), dtype=np.int32)
+def _contexts(rows: Rows, starts: Ints, reader: RowReader) -> Floats:
+    """Each episode's first non-empty cell in each column."""
+    cells, position = rows["context"], np.arange(len(rows["line"]), dtype=np.int32)
     values = np.full((len(starts), cells.shape[1]), np.nan, np.float32)
-    for column, known in zip(cells.T, values.T, strict=True):
+    for name, column, known in zip(reader.roles.contexts.values(), cells.T, values.T, strict=True):
         row = np.minimum.reduceat(np.where(np.isnan(column), len(cells), position), starts)
         known[row < len(cells)] = column[row[row < len(cells)]]
-    changes: Bools = np.fmin.reduceat(cells, starts) < np.fmax.reduceat(cells, starts)
-    return values, changes.sum(0) > 0
+        changed = np.abs(column - known.repeat(np.diff(starts, append=len(cells)))) > 0
+        if changed.any() and reader.options.context_value is None:
+            raise reader.origin.error(
+                f"the context {name!r} changes within an episode. Name it with --seen-before "
+                "instead to observe it at every step, or give --context-value first to use each "
+                "episode's first value",
+                rows["line"][changed].min(),
+            )
+    return values
 
 
-def prepare(rows: Rows, reader: RowReader, codes: Codes) -> None:
+def arrange(rows: Rows, reader: RowReader, codes: Codes) -> None:
     """Gives the rows their final codes and their order."""
     codes.apply(rows)
     for role in ("reward", "probability"):
@@ -83,6 +90,11 @@ def prepare(rows: Rows, reader: RowReader, codes: Codes) -> None:
     put_in_order(rows, reader)
     if "date" in rows:
         fill_dates(rows)
+
+
+def prepare(rows: Rows, reader: RowReader, codes: Codes) -> None:
+    """Arranges a whole log's rows, and leaves out those before --since."""
+    arrange(rows, reader, codes)
     if reader.options.since is not None:
         keep_since(rows, str(reader.options.since), reader)
 
@@ -97,7 +109,7 @@ def _extremes(rows: Rows, reader: RowReader) -> dict[float, str]:
 
 def assemble(rows: Rows, reader: RowReader, codes: Codes) -> Episodes:
     """Uses prepared rows up. What the user should know is added to the reader's notes."""
-    schema, notes = codes.schema, reader.origin.notes
+    schema = codes.schema
     lay_out(rows, reader.origin, reader.options, np.array(reader.roles.early))
     _check_steps(rows, reader)
     marks = _end_marks(rows, reader, schema)
@@ -106,12 +118,6 @@ def assemble(rows: Rows, reader: RowReader, codes: Codes) -> Episodes:
     terminated = None if marks is None else marks[offsets[1:] - 1]
     if reader.options.ends is not None:
         terminated = np.full(len(starts), reader.options.ends == "terminated")
-    context, changes = _first_known(rows["context"], starts)
-    notes += [
-        f"The context {column.name!r} changes within episodes; each episode's first value is used."
-        for column, changing in zip(schema.contexts, changes, strict=True)
-        if changing
-    ]
     calendar = reader.calendar
     unseen = np.full((len(starts), len(schema.observations)), np.nan, np.float32)
     return Episodes(
@@ -121,7 +127,7 @@ def assemble(rows: Rows, reader: RowReader, codes: Codes) -> Episodes:
         rows["observation"],
         rows.get("reward"),
         first=rows["before"][starts] if "before" in rows else unseen,
-        context=context,
+        context=_contexts(rows, starts, reader),
         terminated=terminated,
         probability=rows.get("probability"),
         allowed=rows.get("allowed"),

@@ -10,7 +10,7 @@ from predstate.core.schema import Column
 from predstate.errors import InputError
 from predstate.io.rows.kinds import MOST_FLAGS, kind_of
 from predstate.io.rows.labels import Vocabulary, as_text
-from predstate.io.tables.dates import Dates
+from predstate.io.tables.dates import Dates, are_packed_dates
 from predstate.io.tables.numbers import Numbers, is_blank
 from predstate.io.tables.table import Origin, shown
 from predstate.options.log import LogOptions
@@ -60,6 +60,7 @@ class StepReader:
 
     def __init__(self, origin: Origin, options: LogOptions) -> None:
         self._numbers, self._dates = Numbers(origin, options.decimal), Dates(origin, options.dates)
+        self._told = options.dates is not None
         self.dated: bool | None = None
 
     def parse(self, cells: pl.Series) -> Floats:
@@ -73,12 +74,16 @@ class StepReader:
         else:
             text = cells if cells.dtype.is_numeric() else as_text(cells)
             if self.dated is None:
-                first = as_text(text.drop_nulls().head(1))
-                self.dated = bool(
-                    first.str.contains(r"\d[:/-]|\d\.\d+\.\d{2,4}\b|\d.*[ 年].*\d{2}").any()
-                )
+                self.dated = self._are_dates(text)
             values = self._dates.parse(as_text(text)) if self.dated else self._counts(text)
         return values.to_numpy()
+
+    def _are_dates(self, cells: pl.Series) -> bool:
+        first = as_text(cells.drop_nulls().head(1))
+        if first.str.contains(r"\d[:/-]|\d\.\d+\.\d{2,4}\b|\d.*[ 年].*\d{2}").any():
+            return True
+        # Any count may have six digits, so these need a hint that they are dates.
+        return are_packed_dates(cells, short=self._told or "date" in cells.name.lower())
 
     def read(self, cells: pl.Series, line: Ints) -> Floats:
         steps = self.parse(cells)
@@ -103,16 +108,16 @@ class CellReader:
     ) -> None:
         self.name, self.source, self._numbers = name, head.name, numbers
         self.kind = kind or kind_of(head, numbers, most_whole)
-        self._vocabulary, self._largest = Vocabulary(), 1
+        self.vocabulary, self._largest = Vocabulary(exact=kind == "labels"), 1
 
     def read(self, cells: pl.Series, line: Ints, lenient: bool = False) -> Floats:
         """If `lenient`, whatever would be refused counts as empty."""
         origin = self._numbers.origin
         if self.kind == "labels":
-            if lenient and len(self._vocabulary) > MAX_LABELS:
+            if lenient and len(self.vocabulary) > MAX_LABELS:
                 return np.full(len(cells), -1, np.float32)
-            codes = self._vocabulary.codes(cells)
-            if len(self._vocabulary) > MAX_LABELS and not lenient:
+            codes = self.vocabulary.codes(cells)
+            if len(self.vocabulary) > MAX_LABELS and not lenient:
                 raise origin.error(
                     f"the column {self.source!r} has over {MAX_LABELS:,} different labels. If it "
                     "is an ID, name another column; else split it into columns or give --readings"
@@ -132,7 +137,7 @@ class CellReader:
     def settle(self) -> tuple[Column, Floats | None]:
         """The column and, for labels, the final cell for each provisional one."""
         if self.kind == "labels":
-            labels, codes = self._vocabulary.settled()
+            labels, codes = self.vocabulary.settled(commas=self._numbers.may_have_commas)
             return Column(self.name, labels), np.where(codes < 0, np.nan, codes).astype(np.float32)
         # Whole bytes, so that a rare top flag does not change the column from log to log.
         bits = -(-self._largest.bit_length() // 8) * 8 if self.kind == "flags" else 0

@@ -21,14 +21,25 @@ from predstate.io.rows.labels import Vocabulary
 Rows = dict[str, NDArray[Any]]
 
 
+def keep(rows: Rows, chosen: Ints | Bools) -> None:
+    """In place and a column at a time, so that a large log is never held twice."""
+    for role in rows:
+        rows[role] = rows[role][chosen]
+
+
+def first_rows(rows: Rows) -> Bools:
+    return np.concatenate([[True], rows["episode"][1:] != rows["episode"][:-1]])
+
+
 def _listed(text: str, taken: set[str]) -> list[str]:
     """The actions in one `allowed` cell: `a|b`, `a; b`, `["a", "b"]`, `a b` and the like."""
     inner = re.sub(r"^[\[({](.*)[\])}]$", r"\1", text)
-    if text in taken or inner.strip("'\"") in taken:
-        return [text if text in taken else inner.strip("'\"")]
+    for whole in text, inner.strip("'\""):
+        if whole.casefold() in taken:
+            return [whole]
     mark = next((mark for mark in "|;," if mark in inner), None)
     items = (item.strip() for item in inner.split(mark))
-    return [item if item in taken else item.strip("'\"") for item in items if item]
+    return [item if item.casefold() in taken else item.strip("'\"") for item in items if item]
 
 
 @dataclass(frozen=True)
@@ -45,14 +56,17 @@ class Codes:
         actions: Vocabulary | None,
         allowed: Vocabulary,
         readers: Mapping[str, Sequence[CellReader | TimeReader]],
+        commas: bool,
     ) -> "Codes":
         """An action that is allowed somewhere counts even if it was never taken."""
         labels: tuple[str, ...] = ()
         action, lists = np.zeros(1, np.int32), []
         if actions is not None:
-            taken = set(actions.spellings())
+            taken = {text.casefold() for text in actions.spellings()}
             lists = [_listed(text, taken) for text in allowed.spellings()]
-            labels, action = actions.settled(tuple(chain(*lists)))
+            labels, action = actions.settled(tuple(chain(*lists)), commas)
+            renamed = actions.renamed()
+            lists = [[renamed.get(item, item) for item in items] for items in lists]
         labels = labels or ("",)
         masks = np.array([[a in items for a in labels] for items in [*lists, []]])
         settled = {role: [reader.settle() for reader in group] for role, group in readers.items()}

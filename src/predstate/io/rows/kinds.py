@@ -5,7 +5,9 @@ import polars as pl
 
 from predstate.core.arrays import Floats, Ints
 from predstate.core.schema import Column
+from predstate.errors import InputError
 from predstate.io.rows.labels import as_text, tidy
+from predstate.io.rows.spellings import alike
 from predstate.io.tables.numbers import Numbers, is_blank
 
 FEW = 32  # up to this many distinct values, a column may be labels whatever they look like
@@ -39,14 +41,19 @@ def kind_of(cells: pl.Series, numbers: Numbers, most_whole: int) -> str:
     text = text if few else text.filter(~is_blank(text))
     if not len(text) or text.str.contains(r"^0\d+$").any():
         return "labels"
-    may_be_grid = numbers.origin.separator != ";" and numbers.mark != "comma"
-    if may_be_grid and len(text) <= 8 * FEW and text.str.contains(r"^-?\d\d?,-?\d\d?$").all():
+    may_be_grid = not numbers.may_have_commas and len(text) <= 8 * FEW
+    if may_be_grid and text.str.contains(r"^-?\d\d?,-?\d\d?$").all():
         return "labels"  # such as 2,3
     if text.str.contains(r"^\W{0,3}\d").sum() < 0.9 * len(text):
         return "labels"
-    values = numbers.parse(text).drop_nulls()
-    if len(values) < (1 if few else 0.9) * len(text) or (few and values.n_unique() < len(text)):
+    values = numbers.parse(text.cast(pl.Float64) if cells.dtype.is_numeric() else text).drop_nulls()
+    if len(values) < (1 if few else 0.9) * len(text):
         return "labels"
+    values = values.unique()
+    if few and len(values) < len(text):
+        respelled = sum(len(group) - 1 for group in alike(list(text), numbers.may_have_commas))
+        if len(values) < len(text) - respelled:
+            return "labels"  # such as 1.1 and 1.10
     if not (values == values.round()).all():
         return "readings"
     if look_like_flags(np.unique(values.clip(-1, 1 << 30).to_numpy()).astype(np.int64)):
@@ -72,5 +79,8 @@ def looks_like_id(cells: pl.Series, episodes: Ints, numbers: Numbers) -> bool:
     if not (cells.dtype.is_numeric() or cells.dtype == pl.String):
         return True
     some = pairs["cell"].head(5000).unique(maintain_order=True)
-    values = numbers.parse(some)
+    try:
+        values = numbers.parse(some)
+    except InputError:  # these few cells leave the decimal mark open
+        return False
     return len(values.filter(values != values.round())) < len(some) / 4

@@ -3,8 +3,7 @@
 import numpy as np
 
 from predstate.core.arrays import Bools, Floats
-from predstate.io.rows.codes import Rows
-from predstate.io.rows.order import first_rows, keep
+from predstate.io.rows.codes import Rows, first_rows, keep
 from predstate.io.tables.table import Origin
 from predstate.options.log import LogOptions
 

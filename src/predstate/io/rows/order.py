@@ -5,21 +5,15 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from predstate.core.arrays import Bools, Ints
+from predstate.core.arrays import Ints
 from predstate.io.rows.codes import Rows
+from predstate.io.rows.codes import first_rows as first_rows
+from predstate.io.rows.codes import keep as keep
 from predstate.io.rows.reader import RowReader
+from predstate.io.rows.repeats import refuse_returns, separate, settle_pasted, settle_ties
+from predstate.io.rows.wraps import find_wrap
 
 _SORTED_AT_ONCE = 4096  # rows, rounded to whole episodes: it all stays in the cache
-
-
-def keep(rows: Rows, chosen: Ints | Bools) -> None:
-    """In place and a column at a time, so that a large log is never held twice."""
-    for role in rows:
-        rows[role] = rows[role][chosen]
-
-
-def first_rows(rows: Rows) -> Bools:
-    return np.concatenate([[True], rows["episode"][1:] != rows["episode"][:-1]])
 
 
 def _by_first_appearance(rows: Rows) -> Ints:
@@ -40,54 +34,50 @@ def _stable_order(keys: Ints) -> Ints:
     return packed.astype(np.int32)
 
 
-def _sort(rows: Rows) -> bool:
-    """Returns whether each episode's rows were in order already."""
+def _group(rows: Rows) -> None:
+    """Brings each episode's rows together, in the order that they have."""
     episode = _by_first_appearance(rows)
     if (episode[1:] < episode[:-1]).any():
         keep(rows, _stable_order(episode))
-        episode.sort()
-    step = rows.get("step")
-    if step is None or not ((step[1:] < step[:-1]) & (episode[1:] == episode[:-1])).any():
-        return True
-    bounds = np.unique(np.searchsorted(episode, episode[::_SORTED_AT_ONCE]))
-    for low, high in pairwise([*bounds, len(step)]):
-        order = np.lexsort((step[low:high], episode[low:high]))
-        for cells in rows.values():
-            cells[low:high] = cells[low:high][order]
-    return False
 
 
-def _are_copies(rows: Rows, later: Ints) -> Bools:
-    same = np.ones(len(later), bool)
-    for role in rows.keys() - {"line"}:
-        one, other = rows[role][later], rows[role][later - 1]
-        same &= ((one == other) | ((one != one) & (other != other))).reshape(len(later), -1).all(1)
-    return same
+def _by_step(rows: Rows) -> tuple[Ints | None, bool]:
+    """The order that sorts each episode, unless all are sorted, and whether a step comes twice."""
+    step, first, order = rows["step"], first_rows(rows), None
+    if ((step[1:] < step[:-1]) & ~first[1:]).any():
+        episode, order = first.cumsum(dtype=np.int32), np.empty(len(step), np.int32)
+        bounds = np.unique(np.searchsorted(episode, episode[::_SORTED_AT_ONCE]))
+        for low, high in pairwise([*bounds, len(step)]):
+            order[low:high] = low + np.lexsort((step[low:high], episode[low:high]))
+        step = step[order]
+    return order, bool(((step[1:] == step[:-1]) & ~first[1:]).any())
 
 
-def _settle_repeats(rows: Rows, reader: RowReader, in_order: bool) -> None:
-    later = np.flatnonzero(~first_rows(rows)[1:] & (rows["step"][1:] == rows["step"][:-1])) + 1
-    if not len(later):
-        return
-    origin, line, copies = reader.origin, rows["line"], _are_copies(rows, later)
-    has_episodes = "episode" in reader.roles.single
-    if copies.all():
-        origin.notes.append(
-            f"{len(later):,} of the rows repeat another exactly, step and all, and were left out. "
-            f"The first is {origin.at(line[later].min())}."
-        )
-        keep(rows, np.delete(np.arange(len(line)), later))
-    elif reader.steps.dated and in_order and (has_episodes or not reader.roles.unused):
-        origin.notes.append("Rows of one episode and one date were taken in the file's order.")
-    else:
-        row = later[copies.argmin()]
+def _refuse_wrap(rows: Rows, order: Ints, reader: RowReader) -> None:
+    origin, column, dated = reader.origin, reader.roles.single["step"], bool(reader.steps.dated)
+    if found := find_wrap(rows["step"], order, first_rows(rows), rows["line"], dated, column):
+        above, below, when = found
         raise origin.error(
-            f"it repeats the step of {origin.unit} {line[row - 1]} in the column "
-            f"{reader.roles.single['step']!r}, so their order is unknown. "
-            + ("Remove one" if has_episodes else "Name the column of episodes with --episode")
-            + ", name a finer --step, or give --step none for the file's order",
-            line[row],
+            f"the column {column!r} jumps back after {origin.near(above)}, as it does {when}. "
+            "Give --step none if the file is oldest first, --order reversed if it is newest first, "
+            "or --order sorted to sort it by that column",
+            below,
         )
+
+
+def _sort(rows: Rows, reader: RowReader) -> None:
+    (order, ties), count = _by_step(rows), len(rows["line"])
+    if ties:
+        settle_pasted(rows, reader)
+        order, ties = _by_step(rows)
+    if order is not None:
+        # A count that has the same step twice is asked about as such, whatever the cause.
+        repeats = ties and not reader.steps.dated and reader.options.repeats is None
+        if reader.options.order is None and not repeats:
+            _refuse_wrap(rows, order, reader)
+        keep(rows, order)
+    if ties:
+        settle_ties(rows, reader, in_order=order is None, pasted=len(rows["line"]) < count)
 
 
 def _note_gaps(rows: Rows, reader: RowReader) -> None:
@@ -102,8 +92,16 @@ def _note_gaps(rows: Rows, reader: RowReader) -> None:
 
 
 def put_in_order(rows: Rows, reader: RowReader) -> None:
-    in_order = _sort(rows)
-    if "step" in rows:
-        _settle_repeats(rows, reader, in_order)
+    _group(rows)
+    if reader.options.repeats == "separate":
+        separate(rows, reader)
+    if "step" in rows and reader.options.order != "reversed":
+        _sort(rows, reader)
         _note_gaps(rows, reader)
-        del rows["step"]
+    else:
+        settle_pasted(rows, reader)
+        if "step" not in rows:
+            refuse_returns(rows, reader)
+        if reader.options.order == "reversed":
+            keep(rows, np.arange(len(rows["line"]))[::-1])
+    rows.pop("step", None)

@@ -13,11 +13,13 @@ from predstate.io.rows.codes import Codes, Rows
 from predstate.io.rows.covariates import calendar_reader, covariate_readers
 from predstate.io.rows.kinds import FEW, looks_like_id
 from predstate.io.rows.labels import Vocabulary, as_text, tidy
+from predstate.io.rows.names import Names
 from predstate.io.rows.parts import refuse_unlike_parts, with_late_columns
 from predstate.io.rows.roles import find_roles, wanted_keys
+from predstate.io.rows.spellings import ask_about_case, case_may_matter
 from predstate.io.tables.numbers import Numbers
 from predstate.io.tables.source import origin_of, read_batches
-from predstate.io.tables.table import BATCH_ROWS, LINE, Origin, name_key, refuse_wide, shown
+from predstate.io.tables.table import LINE, Origin, name_key, placing_doubts, refuse_wide, shown
 from predstate.options.log import LogOptions
 
 MAX_ACTIONS = 1000
@@ -64,18 +66,22 @@ class RowReader:
         self._columns = [c.name for c in head if c.name != LINE and not self._is_filler(c)]
         self._seen = set(head.columns)
         self.roles = roles = find_roles(self._columns, self.origin, options)
-        self._actions, self._allowed = Vocabulary(), Vocabulary()
-        self._names = pl.Series(dtype=pl.String) if keep_names else None
-        self._names_room = BATCH_ROWS
+        self._actions = Vocabulary(
+            exact=roles.kinds.get(roles.single.get("action", "")) == "labels"
+        )
+        self._allowed = Vocabulary()
+        column = roles.single.get("episode")
+        self.names = Names(column, self.origin, keep_names, exact=column in roles.kinds)
         self.steps = StepReader(self.origin, options)
         self._numbers = {role: self._new_numbers() for role in ("reward", "probability")}
-        episode = self._episode_keys(head)
+        episode = self.names.keys(head)
         for name in roles.observations.values():
             self._refuse_id(head[name], episode)
-        self._cells = {
-            "observation": self._readers(head, roles.observations, _MOST_WHOLE_LABELS),
-            "context": self._readers(head, roles.contexts, FEW),
-        }
+        with placing_doubts(head, self.origin):
+            self._cells = {
+                "observation": self._readers(head, roles.observations, _MOST_WHOLE_LABELS),
+                "context": self._readers(head, roles.contexts, FEW),
+            }
         where = episode, self.origin, options
         self.calendar = calendar_reader(head, roles.single.get("step"), roles.unused, *where)
         others = [n for n in roles.unused if not self.calendar or n != self.calendar.source]
@@ -105,31 +111,8 @@ class RowReader:
             for name, column in names.items()
         ]
 
-    def _episode_keys(self, batch: pl.DataFrame) -> Ints:
-        """A 64-bit hash of each row's episode name."""
-        if (name := self.roles.single.get("episode")) is None:
-            return np.zeros(len(batch), np.uint64)
-        runs = batch[name].rle().struct.unnest()
-        names = tidy(as_text(runs["value"]))
-        lengths = runs["len"].to_numpy()
-        if (blank := names.fill_null("") == "").any():
-            raise self.origin.error(
-                f"the column {name!r} is empty. Give every row its episode",
-                batch[LINE][int(lengths[: blank.arg_max()].sum())],
-            )
-        if self._names is not None:
-            self._names.append(names)
-            if len(self._names) > self._names_room:  # shuffled rows bring each name many times
-                self._names = self._names.unique()
-                self._names_room += len(self._names)
-        return np.repeat(names.hash().to_numpy(), lengths)
-
     def names_of(self, keys: Ints) -> Any:
-        if self._names is None or not len(self._names):
-            return None
-        names = self._names.unique()
-        found = pl.Series(keys).replace_strict(names.hash(), names)
-        return np.array(found.to_list(), np.dtypes.StringDType())
+        return self.names.of(keys)
 
     def __iter__(self) -> Iterator[Rows]:
         for batch in self._batches:
@@ -140,12 +123,14 @@ class RowReader:
                 )
                 self._seen |= set(late)
             absent = {name: pl.lit(None, pl.String) for name in self._columns if name not in batch}
-            yield self._rows(batch.with_columns(**absent))
+            with placing_doubts(batch := batch.with_columns(**absent), self.origin):
+                rows = self._rows(batch)
+            yield rows
 
     def _rows(self, batch: pl.DataFrame) -> Rows:
         line = batch[LINE].to_numpy()
         cells = {role: batch[name] for role, name in self.roles.single.items()}
-        rows = {"line": line, "episode": self._episode_keys(batch)}
+        rows = {"line": line, "episode": self.names.keys(batch)}
         rows["action"] = self._action_codes(cells.get("action"), len(batch))
         if "step" in cells:
             rows["step"] = self.steps.read(cells["step"], line)
@@ -186,7 +171,25 @@ class RowReader:
         """Call it once every batch is read."""
         refuse_unlike_parts(self.roles, self.origin)
         actions = self._actions if "action" in self.roles.single else None
-        return Codes.settle(actions, self._allowed, {**self._cells, "unused": self._covariates})
+        commas = self._new_numbers().may_have_commas
+        codes = Codes.settle(
+            actions, self._allowed, {**self._cells, "unused": self._covariates}, commas
+        )
+        self.names.refuse_alike()
+        self._review_spellings(self.roles.single.get("action", ""), self._actions)
+        for reader in itertools.chain(*self._cells.values()):
+            self._review_spellings(reader.source, reader.vocabulary)
+        return codes
+
+    def _review_spellings(self, column: str, vocabulary: Vocabulary) -> None:
+        for group in filter(case_may_matter, vocabulary.merged.values()):
+            raise self.origin.error(ask_about_case(group, column))
+        for label, group in list(vocabulary.merged.items())[:1]:
+            other = next(text for text in group if text != label)
+            self.origin.notes.append(
+                f"Spellings such as {other!r} and {label!r} in the column {column!r} were read as "
+                "one label; --labels keeps them apart."
+            )
 
 
 def _matrix(columns: list[Floats], count: int) -> Floats:

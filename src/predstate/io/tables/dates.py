@@ -1,10 +1,10 @@
 """Dates and times as people and spreadsheets write them, as seconds."""
 
-from dataclasses import dataclass
-
+import numpy as np
 import polars as pl
 
-from predstate.io.tables.table import Origin, shown
+from predstate.core.arrays import Floats
+from predstate.io.tables.table import DoubtfulCell, Origin, as_text
 
 _CLOCK = (
     r"(?i)^(?<day>.*?)[t ,]*(?:(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:\.\d+)?))?"
@@ -17,11 +17,11 @@ _FORMS = {
     "%m %d %Y": r"^\d\d? \d\d? \d{4}$",
     "%d %m %y": r"^\d\d? \d\d? \d\d$",
     "%m %d %y": r"^\d\d? \d\d? \d\d$",
+    "%y %m %d": r"^\d\d \d\d? \d\d?$",
     "%d %b %Y": r"^\d\d? \pL+ \d{4}$",
     "%d %b %y": r"^\d\d? \pL+ \d\d$",
     "%b %d %Y": r"^\pL+ \d\d? \d{4}$",
     "%Y %b %d": r"^\d{4} \pL+ \d\d?$",
-    "%Y%m%d": r"^\d{8}$",
 }
 _TIDYING = (
     (r"^(mon|tue|wed|thu|fri|sat|sun)\pL*", ""),
@@ -29,12 +29,21 @@ _TIDYING = (
     (r"(\pL{3})\pL*", "${1}"),
     (r"[^\w]+|[年月日]", " "),
     (r"^ | $", ""),
+    (r"^(\d\d?)(\d\d)((?:19|20)\d\d)$", "${1} ${2} ${3}"),  # packed; a number loses its first 0
+    (r"^((?:19|20)\d\d)(\d\d)(\d\d)$", "${1} ${2} ${3}"),
+    (r"^(\d\d?)(\d\d)(\d\d)$", "${1} ${2} ${3}"),
     (r"^(\d{4} \d\d?)$", "${1} 1"),
     (r"^(\pL+) (\d{4})$", "${1} 1 ${2}"),
     (r"^(\d\d?) (\d{4})$", "${2} ${1} 1"),
     (r"^$", "1970 1 1"),  # a time of day alone
 )
-_RULED_OUT = {"day-first": "%m %d", "month-first": "%d %m"}
+_RULED_OUT = {
+    "day-first": ("%m %d", "%y"),
+    "month-first": ("%d %m", "%y"),
+    "year-first": ("%d %m", "%m %d"),
+}
+_YEAR_AND_MONTH = r"^(19|20)\d\d(0[1-9]|1[012])$"
+_MOST_DAYS = 10_000  # enough to tell dates from other numbers
 
 
 def _time_of_day(parts: pl.DataFrame) -> pl.Series:
@@ -53,12 +62,63 @@ def _midnights(days: pl.Series, form: str) -> pl.Series:
     return dates.cast(pl.Float64) * 86400
 
 
-@dataclass
-class Dates:
-    """Parses one column. The first batch settles whether the day or the month comes first."""
+def _readings(written: pl.Series) -> dict[str, pl.Series]:
+    """Each day's midnight in each order of day, month and year."""
+    days = written.str.to_lowercase()
+    for pattern, replacement in _TIDYING:
+        days = days.str.replace_all(pattern, replacement)
+    parsed = pl.DataFrame({form: _midnights(days, form) for form in _FORMS})
+    return {
+        order: parsed.select(pl.coalesce(f for f in _FORMS if not f.startswith(others))).to_series()
+        for order, others in _RULED_OUT.items()
+    }
 
-    origin: Origin
-    order: str | None
+
+def are_packed_dates(cells: pl.Series, short: bool) -> bool:
+    """Whether whole numbers are all dates such as 31012024 or, if `short`, 310124."""
+    packed = r"^\d{5,8}$" if short else r"^\d{7,8}$"
+    if not as_text(cells.drop_nulls().head(1)).str.contains(packed).any():
+        return False
+    text = as_text(cells.drop_nulls().unique())
+    if not text.str.contains(packed).all() or text.str.contains(_YEAR_AND_MONTH).all():
+        return False
+    return any(not days.null_count() for days in _readings(text.head(_MOST_DAYS)).values())
+
+
+def _turns(days: Floats) -> int:
+    """How often days go against their main direction, in the order of the file."""
+    moves = np.diff(days)
+    return int(min((moves < 0).sum(), (moves > 0).sum()))
+
+
+def _fits_better(one: pl.Series, other: pl.Series) -> bool:
+    """Days that are taken for years scatter over decades, and jump back at each month's end."""
+    both = one.drop_nulls().to_numpy(), other.drop_nulls().to_numpy()
+    turns, spans = list(map(_turns, both)), list(map(np.ptp, both))
+    if 4 * turns[0] + 1 < turns[1] or 4 * turns[1] + 1 < turns[0]:
+        return bool(turns[0] < turns[1])
+    return bool(2 * spans[0] < spans[1] and (turns[1] or not turns[0]))
+
+
+def _likely(readings: dict[str, pl.Series]) -> list[str]:
+    """The orders that the days allow."""
+    fewest = min(days.null_count() for days in readings.values())
+    orders = [order for order, days in readings.items() if days.null_count() == fewest]
+    if "year-first" in orders[1:] and fewest < len(year := readings["year-first"]):
+        if all(_fits_better(year, readings[order]) for order in orders[:-1]):
+            return orders[-1:]
+        if any(_fits_better(readings[order], year) for order in orders[:-1]):
+            return orders[:-1]
+    return orders
+
+
+class Dates:
+    """Parses one column. Its days settle whether the day, the month or the year comes first."""
+
+    def __init__(self, origin: Origin, order: str | None) -> None:
+        self._origin, self._order = origin, order
+        self._open = pl.Series(dtype=pl.String)  # the days so far, while they leave the order open
+        self._given = pl.Series(dtype=pl.Float64)  # and what they were read as
 
     def parse(self, cells: pl.Series) -> pl.Series:
         """Seconds, null where a cell is no date."""
@@ -72,26 +132,18 @@ class Dates:
         return cells.replace_strict(distinct, seconds, default=None, return_dtype=pl.Float64)
 
     def _days(self, written: pl.Series) -> pl.Series:
-        days = written.str.to_lowercase()
-        for pattern, replacement in _TIDYING:
-            days = days.str.replace_all(pattern, replacement)
-        parsed = pl.DataFrame({form: _midnights(days, form) for form in _FORMS})
-        readings = {
-            order: parsed.select(
-                pl.coalesce(f for f in _FORMS if other not in f or "%Y %" in f)
-            ).to_series()
-            for order, other in _RULED_OUT.items()
-        }
-        self.order = self.order or self._order_of(written, readings)
-        return readings[self.order or "day-first"]
-
-    def _order_of(self, written: pl.Series, readings: dict[str, pl.Series]) -> str | None:
-        one, other = readings.values()
-        if one.null_count() != other.null_count():
-            return min(readings, key=lambda order: readings[order].null_count())
-        if not one.rank().equals(other.rank(), check_names=False):
-            raise self.origin.error(
-                f"dates such as {shown(written.filter(one != other)[0])} in the column "
-                f"{written.name!r} can be read two ways. Give --dates day-first or month-first"
-            )
-        return None
+        if self._order:
+            return _readings(written)[self._order]
+        known = pl.concat([self._open.alias(written.name), written]).unique(maintain_order=True)
+        readings = _readings(known)
+        orders = _likely(readings)
+        days = readings[orders[0]]
+        rivals = [order for order in orders if not days.rank().equals(readings[order].rank())]
+        if rivals or not days.head(len(self._given)).equals(self._given):
+            differs = pl.DataFrame(readings).select(pl.any_horizontal(pl.all() != days)).to_series()
+            choices = " or ".join(orders if rivals else readings)
+            problem = f"can be read two ways, as can other dates. Give --dates {choices}"
+            raise DoubtfulCell.of(known.filter(differs)[0], written.name, problem, self._origin)
+        self._open, self._given = known, days
+        self._order = orders[0] if len(orders) == 1 else None
+        return written.replace_strict(known, days, return_dtype=pl.Float64)

@@ -3,7 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import cast
 
 import polars as pl
 
@@ -32,8 +34,35 @@ class Origin:
                 return part.at(line - before)
         return f"{self.name}, {self.unit} {line}"
 
+    def near(self, line: int) -> str:
+        """A second place in a message that has named the source already."""
+        return self.at(line).removeprefix(f"{self.name}, ")
+
     def error(self, message: str, line: int | None = None) -> InputError:
         return InputError(f"{self.name if line is None else self.at(int(line))}: {message}")
+
+
+class DoubtfulCell(InputError):
+    """Raised where a cell's line is not known. Whoever holds the batch can say it."""
+
+    cell = column = problem = ""
+
+    @classmethod
+    def of(cls, cell: str, column: str, problem: str, origin: Origin) -> "DoubtfulCell":
+        problem = f"{shown(cell)} in the column {column!r} {problem}"
+        error = cls(f"{origin.name}: {problem}")
+        error.cell, error.column, error.problem = cell, column, problem
+        return error
+
+
+@contextmanager
+def placing_doubts(batch: pl.DataFrame, origin: Origin) -> Iterator[None]:
+    try:
+        yield
+    except DoubtfulCell as doubt:
+        found = as_text(batch[doubt.column]).str.contains(doubt.cell, literal=True)
+        line = batch[LINE].filter(found).first()  # None if it was in an earlier batch
+        raise origin.error(doubt.problem, cast(int | None, line)) from None
 
 
 Batches = Iterator[pl.DataFrame]

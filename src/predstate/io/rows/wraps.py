@@ -1,0 +1,140 @@
+"""Whether steps that go back in the file were in order all along, on a clock that comes round.
+
+Rows may be out of order because they were shuffled, came late or were joined from two exports.
+Sorting mends those. It would scramble weeks that run 51, 52, 1, 2.
+"""
+
+import re
+
+import numpy as np
+
+from predstate.core.arrays import Bools, Floats, Ints
+
+_HOUR, _DAY = 3600, 86_400
+_CYCLES = 7, 12, 24, 28, 29, 30, 31, 52, 53, 60, 365, 366
+_CLOCK_MONTHS = 2, 3, 8, 9, 10  # from 0: those in which some country's clocks go back
+_CALENDAR = r"(?i)second|minute|hour|day|week|month|quarter|season"
+
+
+def counts_time(column: str) -> bool:
+    """Whether a column of numbers counts units of the calendar, by its name."""
+    return bool(re.search(_CALENDAR, column))
+
+
+class _Moves:
+    """From each row to the next of its episode, in the order of the file or in its reverse."""
+
+    def __init__(self, step: Floats, ordered: Floats, first: Bools, line: Ints) -> None:
+        self.step, self.starts = step, np.flatnonzero(first)
+        moves = np.where(first[1:], 0, np.diff(step))
+        self.rises = np.append(moves.clip(0), 0)
+        self.gaps = np.append(np.where(first[1:], 0, np.abs(np.diff(ordered))), 0)  # once sorted
+        self.falls = np.flatnonzero(moves < 0)
+        self.high, self.low = step[self.falls], step[self.falls + 1]
+        self.size = self.high - self.low
+        self.lines = np.sort([line[self.falls], line[self.falls + 1]], axis=0)
+        self.episode = np.searchsorted(self.starts, self.falls, "right") - 1
+        self.range = self._most(step) + self._most(-step)
+        self.pace = float(np.median(moves[moves > 0]))
+
+    def _most(self, values: Floats) -> Floats:
+        """For each fall, the largest of its episode's values."""
+        return np.maximum.reduceat(values, self.starts)[self.episode]
+
+    def mostly(self, wraps: Bools, among: Bools) -> bool:
+        """Whether wraps explain the falls. In shuffled rows half of all moves are falls."""
+        falls, rises = len(self.falls), np.count_nonzero(self.rises)
+        unshuffled = rises - falls > 3 * (rises + falls) ** 0.5
+        return bool(wraps.all() or (unshuffled and 2 * wraps.sum() >= max(among.sum(), 1)))
+
+    def tear(self, wraps: Bools) -> bool:
+        """Whether sorting would open a gap wider than any in the file's order, as from 2 to 51."""
+        widest = np.maximum(self._most(self.rises), self.pace)
+        return bool((self._most(self.gaps) >= 2 * widest)[wraps].mean() >= 0.5)
+
+    def at_seams(self, wraps: Bools) -> bool:
+        """Whether the episodes fall at the same places in the file, where exports were joined."""
+        above, below = self.lines[:, wraps]
+        seams, seam = 0, 0
+        for start, end in sorted(zip(above.tolist(), below.tolist(), strict=True), key=max):
+            if start >= seam:
+                seams, seam = seams + 1, end
+        return 2 * seams <= len(above)
+
+    def are_even(self) -> bool:
+        """Whether the sorted steps count rows, but for a few that are missing."""
+        gaps = self.gaps[self.gaps > 0]
+        return bool(np.isclose(gaps, gaps.min()).mean() > 0.7)
+
+    def overlap(self, wraps: Bools) -> bool:
+        """Whether sorting would shuffle stretches together, not swap them or place a late row."""
+        goes_on = (rise := self.rises[self.falls + 1]) * (rise < self.size) > 0
+        return bool((goes_on & (self.size < self.range))[wraps].mean() >= 0.5)
+
+
+def _count_wraps(moves: _Moves, calendar: bool) -> Bools | None:
+    if moves.step.min() > max(10_000, moves.step.max() / 2):  # such as seconds since 1970
+        return None
+    restarts = (moves.size > moves.high / 2) & (moves.size > 3 * moves.pace)
+    wraps = restarts | (moves.size > moves.range / 2)
+    if not moves.mostly(wraps, moves.size > 0):
+        return None
+    if moves.tear(wraps):
+        return wraps
+    # A whole turn, as of the months from July to June, leaves no gap.
+    turns = np.isin(moves.size + 1, (4, *_CYCLES) if calendar else _CYCLES)
+    turn = (turns & np.isin(moves.low, (0, 1)) & (moves.size == moves.range))[wraps].all()
+    if turn and calendar:
+        return wraps
+    scrambles = turn or (not moves.are_even() and moves.overlap(wraps))
+    return wraps if scrambles and not moves.at_seams(wraps) else None
+
+
+def _clock_changes(moves: _Moves) -> Bools:
+    """Clocks go back by an hour, between 23:00 on a Saturday and 04:00."""
+    month = moves.low.astype("datetime64[s]").astype("datetime64[M]").astype(int) % 12
+    since_saturday = (moves.high - 3 * _DAY + _HOUR) % (7 * _DAY)  # 1970 began on a Thursday
+    return (moves.size <= _HOUR) & (since_saturday <= 5 * _HOUR) & np.isin(month, _CLOCK_MONTHS)
+
+
+def _date_wraps(moves: _Moves) -> tuple[Bools, str] | None:
+    short = moves.size < _DAY
+    if np.abs(moves.step).max() < 2 * _DAY:  # times without a date
+        wraps = (moves.size > moves.range / 2) & (moves.size > _HOUR / 2)
+        if moves.mostly(wraps, short) and (moves.tear(wraps) or not moves.at_seams(wraps)):
+            return wraps, "at midnight, or on a 12-hour clock"
+        return None
+    if moves.mostly(wraps := _clock_changes(moves), short):
+        return wraps, "when the clocks go back"
+    wraps = (moves.high // _DAY == moves.low // _DAY) & (moves.size > 4 * _HOUR)
+    if not moves.mostly(wraps, short):
+        return None
+    if (moves.step % _DAY < 13 * _HOUR).all():
+        return wraps, "on a 12-hour clock"
+    late = (moves.size[wraps] > 12 * _HOUR).all() and moves.tear(wraps)
+    return (wraps, "after midnight, if the date stays that of the evening") if late else None
+
+
+def find_wrap(
+    step: Floats, order: Ints, first: Bools, line: Ints, dated: bool, column: str
+) -> tuple[int, int, str] | None:
+    """The lines either side of the first wrap, and in words where steps do so.
+
+    Each episode's rows are together and in the file's order, and `order` would sort them.
+    """
+    moves = np.diff(step)[~first[1:]]
+    rises, falls = np.count_nonzero(moves > 0), np.count_nonzero(moves < 0)
+    if not min(rises, falls) or (len(moves) > 1000 and min(rises, falls) > 0.45 * len(moves)):
+        return None  # newest first, or shuffled
+    for way in (1, -1) if rises == falls else (1 if rises > falls else -1,):
+        each = _Moves(step[::way], step[order][::way], np.roll(first[::way], way < 0), line[::way])
+        if dated:
+            found = _date_wraps(each)
+        elif (wraps := _count_wraps(each, counts_time(column))) is not None:
+            found = wraps, "when a count such as the week, the month or the hour begins again"
+        else:
+            found = None
+        if found:
+            above, below = each.lines[:, found[0]]
+            return int(above[below.argmin()]), int(below.min()), found[1]
+    return None
