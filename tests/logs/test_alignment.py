@@ -6,7 +6,14 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.logs import LOGGERS, logged, observed_before, rewarded_late
+from benchmarks.logs import (
+    ASSORTED_LOGGERS,
+    LOGGERS,
+    assorted,
+    logged,
+    observed_before,
+    rewarded_late,
+)
 from benchmarks.problems import PROBLEMS, THESIS
 from predstate import InputError, read_log
 from predstate.io.log_writer import log_frame
@@ -26,6 +33,26 @@ def test_shifted_logs_do(problem, logger):
     log = logged(problem, logger, 1000, seed=1)
     assert sign_of_observed_before(observed_before(log))
     assert sign_of_late_rewards(rewarded_late(log))
+
+
+@pytest.mark.parametrize("actions", [10, 20, 50])
+def test_many_random_actions_in_a_short_log_raise_no_alarm(actions):
+    rng = np.random.default_rng(actions)
+    for steps in 100, 500, 2000:
+        columns = {
+            "episode": np.arange(steps) // 20,
+            "action": rng.integers(actions, size=steps),
+            "observation": rng.choice(["hi", "lo"], steps),
+            "reward": rng.normal(size=steps).round(2),
+        }
+        assert read_log(pl.DataFrame(columns)).steps == steps
+
+
+@pytest.mark.parametrize("logger", ASSORTED_LOGGERS)
+def test_assorted_short_logs_raise_no_alarm(logger):
+    for seed in range(6):
+        log = assorted(logger, 1000, seed)
+        assert sign_of_observed_before(log) is sign_of_late_rewards(log) is None
 
 
 def test_the_answer_puts_the_observations_back(random_log):

@@ -11,12 +11,13 @@ import numpy as np
 from predstate.core.arrays import Floats, Ints
 from predstate.core.episodes import Episodes
 from predstate.core.witnesses import Surroundings, classes
-from predstate.io.rows.dependence import clearly_above, information, log_chances
+from predstate.io.rows.dependence import clearly_above, information, log_chances, present
 
 _SAMPLE_CELLS = 24_000
 _FEWEST_STEPS = 6_000  # in the sample, however many columns there are
 _MANY_STEPS = 2_000  # enough to conclude that observations do not depend on the past
 _FEWEST_EPISODES = 8  # for first rows to show a pattern
+_CELL_ROWS = 50  # for each pair of action and observation, to conclude that they are unrelated
 _MARGIN = 0.02  # nats a step by which the other layout must win where both could be true
 
 
@@ -40,9 +41,11 @@ class _Evidence(NamedTuple):
 
     own: Floats  # what the row's action tells about its observation
     earlier: Floats  # what the action above tells about it
+    lead: Floats  # how much more the action above tells than the row's own, each by itself
     memory: Floats  # what the observation above tells about it
     reaction: Floats  # what the observation above tells about the action
     leftover: Floats  # the same, once the row's own observation is known
+    reply: Floats  # what the row's own observation tells about the action
     habit: Floats  # what the action above tells about the action, once that observation is known
     turns: Floats  # how much better a simple logger and world fit with the observation first
     rewards: Floats  # how much better the rewards then fit
@@ -59,9 +62,12 @@ def _evidence(row: _Row, above: _Row) -> _Evidence:
     return _Evidence(
         own=information(row.seen, row.action, [above.seen, above.action]),
         earlier=information(row.seen, above.action, [above.seen, row.action]),
+        lead=information(row.seen, above.action, [start])
+        - information(row.seen, row.action, [start]),
         memory=information(row.seen, above.seen, [above.action, row.action]),
         reaction=information(row.action, above.seen, [above.action]),
         leftover=information(row.action, above.seen, [above.action, row.seen]),
+        reply=information(row.action, row.seen, [above.action]),
         habit=information(row.action, above.action, [start, row.seen]),
         turns=before - after,
         rewards=log_chances(row.paid, [start, row.action], [row.seen, above.paid])
@@ -69,7 +75,11 @@ def _evidence(row: _Row, above: _Row) -> _Evidence:
     )
 
 
-def _logger_is_blind(nats: _Evidence, action: Ints) -> bool:
+def _is_uniform(codes: Ints) -> bool:
+    return not clearly_above(log_chances(codes, []) + np.log(codes.max() + 1))
+
+
+def _logger_is_blind(nats: _Evidence, row: _Row, labelled: bool) -> bool:
     """Whether the actions ignore the past, though the observations that go with them do not.
 
     Actions that were replies to those observations would inherit their dependence on the past,
@@ -77,15 +87,21 @@ def _logger_is_blind(nats: _Evidence, action: Ints) -> bool:
     """
     if clearly_above(nats.reaction):
         return False
-    uniform = not clearly_above(log_chances(action, []) + np.log(action.max() + 1))
-    remembers = (
-        clearly_above(nats.memory) or clearly_above(nats.earlier) or len(action) < _MANY_STEPS
-    )
-    return (uniform and remembers) or clearly_above(nats.leftover) or clearly_above(nats.habit)
+    remembers = clearly_above(nats.memory) or clearly_above(nats.earlier)
+    # Replies are spread evenly only by accident, unless the observations are as even as they are.
+    # Readings are binned about evenly whatever they are, and a threshold may well halve them.
+    mirrored = row.seen.max() == row.action.max() and _is_uniform(row.seen)
+    uneven = not mirrored if row.action.max() > 1 else labelled and not _is_uniform(row.seen)
+    if _is_uniform(row.action) and (remembers or uneven or len(row.action) < _MANY_STEPS):
+        return True
+    return clearly_above(nats.leftover) or clearly_above(nats.habit)
 
 
 def _actions_are_replies(nats: _Evidence) -> bool:
     """Whether a logger that reacts to what it sees was reacting to its own row."""
+    # The other layout may fit better for other reasons, so the replies themselves must show.
+    if not present(nats.reply, max((nats.turns - nats.earlier).mean() / 4, _MARGIN / 10)):
+        return False
     level = 0.05 * max(nats.own.mean(), 0)
     if not clearly_above(nats.leftover) and clearly_above(nats.turns, level + _MARGIN / 10):
         return True
@@ -95,12 +111,18 @@ def _actions_are_replies(nats: _Evidence) -> bool:
     return clearly_above(gain, level + _MARGIN)
 
 
-def _is_open(nats: _Evidence, blind: bool) -> bool:
+def _is_open(nats: _Evidence, blind: bool, row: _Row) -> bool:
     """Whether actions and observations alone leave the layout in doubt."""
     own = max(nats.own.mean(), 0)
+    if not (present(nats.own) or present(nats.reply)):
+        # An action's effect on the observation could hide in a table with few rows to a cell.
+        cells = (row.action.max() + 1) * (row.seen.max() + 1)
+        choices = np.count_nonzero(np.diff(row.action))  # a repeated action shows little more
+        return choices >= _CELL_ROWS * cells and not present(nats.reaction)
     if blind:
-        return not clearly_above(nats.own) and nats.own.std() < _MARGIN / 10 * len(nats.own) ** 0.5
+        return False
     tangled = own > nats.reaction.mean() > _MARGIN and clearly_above(nats.earlier, 0.1 * own)
+    tangled = tangled and nats.leftover.mean() < nats.reaction.mean() / 2
     return tangled or (nats.turns + nats.rewards).mean() > -_MARGIN / 2
 
 
@@ -147,15 +169,16 @@ def sign_of_observed_before(log: Episodes) -> str | None:
         return "every episode's first row has the same observation, and no other row has it"
 
     nats = _Evidence(*np.sum([_evidence(*rows) for rows in columns], axis=0))
-    blind = _logger_is_blind(nats, columns[0][0].action)
-    if not clearly_above(nats.reaction) and clearly_above(
-        nats.earlier, 10 * max(nats.own.mean(), 0)
-    ):
+    blind = _logger_is_blind(nats, columns[0][0], log.schema.observations[0].labels is not None)
+    level = 10 * max(nats.own.mean(), 0) + 0.02 * max(nats.memory.mean(), 0)
+    if not present(nats.reaction) and (present(nats.earlier, level) or present(nats.lead, level)):
         return "each observation depends on the action of the row above, and not on its own row's"
-    if not (blind and clearly_above(nats.own)) and _actions_are_replies(nats):
+    if not (blind and present(nats.own)) and _actions_are_replies(nats):
         return "the actions fit better as replies to their own row's observation than as its cause"
     reward = around.log.reward
-    if _is_open(nats, blind) and any(_decides_the_reward(*rows, reward) for rows in columns):
+    if any(
+        _is_open(nats, blind, rows[0]) and _decides_the_reward(*rows, reward) for rows in columns
+    ):
         return "which action pays best depends on its own row's observation, not the one above"
     return None
 
@@ -180,7 +203,14 @@ def sign_of_late_rewards(log: Episodes) -> str | None:
     choice = -log_chances(row.action, []).mean()
     level = max(10 * own, 0.4 * uncertainty)
     if starts_at_zero:
-        level = max(2 * own, 0.08 * min(choice, uncertainty), 0.01 * choice)
+        # The observation above shows the state that this action starts from, and the one above
+        # that shows the state that a late reward is for.
+        near, far = (
+            information(row.paid, around.shifted(row.seen, lag), [above.action]).mean()
+            for lag in (1, 2)
+        )
+        share = 0.08 if far >= near else 0.2
+        level = max(2 * own, share * min(choice, uncertainty), 0.01 * choice)
     if clearly_above(earlier, level):
         return "each reward depends on the action of the row above more than on its own row's"
     return None

@@ -1,33 +1,56 @@
 """How well small codes predict each other, judged by count tables that leave each row out."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from predstate.core.arrays import Floats, Ints
 
-_RADIX, _SLOTS = 131, 65_521  # codes are below the radix; combinations beyond the slots collide
-_PRIOR = 4.0  # the weight, in rows, of the table with one parent fewer
+_RADIX, _SLOTS = 131, 1 << 16  # codes are below the radix; combinations beyond the slots collide
+# The weights, in rows, that the table with one parent fewer may have. The first ignores the parent.
+_PRIORS = np.array([1e9, 256, 32, 4, 1], np.float32)[:, None]
+_ODDS = 9.0  # nats: a likelihood ratio of 8,000
+_JUDGES = 4000  # rows by which a weight is chosen
+_FEWEST_ROWS = 30  # for each combination of parents, below which a useless parent is left out
 
-_Table = tuple[Floats, Ints]  # each row's chance of its target, and its parents' combination
+
+class _Table(NamedTuple):
+    chances: Floats  # each row's, of its target
+    keys: Ints  # each row's combination of parents
 
 
-def _others(keys: Ints) -> Ints:
-    return np.bincount(keys)[keys] - 1
+def _others(keys: Ints) -> Floats:
+    return (np.bincount(keys) - 1).astype(np.float32)[keys]
 
 
 def _with_parent(table: _Table, parent: Ints, target: Ints) -> _Table:
-    keys = (table[1] * _RADIX + parent) % _SLOTS
-    hits = _others((keys * _RADIX + target) % _SLOTS)
-    return (hits + _PRIOR * table[0]) / (_others(keys) + _PRIOR), keys
+    """The weight that predicts best is used, so that a parent that tells nothing costs nothing.
+
+    Under a fixed weight it would cost more the more values it has, which passes for evidence.
+    """
+    keys = (table.keys * _RADIX + parent) & (_SLOTS - 1)
+    hits, rows = _others((keys * _RADIX + target) & (_SLOTS - 1)), _others(keys)
+    some = slice(None, None, 1 + len(keys) // _JUDGES)
+    tried = np.log((hits[some] + _PRIORS * table.chances[some]) / (rows[some] + _PRIORS)).sum(1)
+    if tried.max() < tried[0] + 2 and rows.mean() < _FEWEST_ROWS:
+        return table
+    prior = _PRIORS[tried.argmax()]
+    return _Table((hits + prior * table.chances) / (rows + prior), keys)
+
+
+def _table(target: Ints, parents: Sequence[Ints]) -> _Table:
+    table = _Table((_others(target) + 0.5) / len(target), np.zeros_like(target))
+    for parent in parents:
+        table = _with_parent(table, parent, target)
+    return table
 
 
 def log_chances(target: Ints, given: Sequence[Ints], optional: Sequence[Ints] = ()) -> Floats:
     """Each row's leave-one-out log chance, from the `given` parents and the best of the others."""
-    table = (_others(target) + 0.5) / len(target), np.zeros_like(target)
-    for parent in given:
-        table = _with_parent(table, parent, target)
-    best, optional = np.log(table[0]), list(optional)
+    table, optional = _table(target, given), list(optional)
+    best = np.log(table.chances)
     while optional:
         tables = [_with_parent(table, parent, target) for parent in optional]
         scores = [np.log(chances) for chances, _ in tables]
@@ -37,9 +60,27 @@ def log_chances(target: Ints, given: Sequence[Ints], optional: Sequence[Ints] = 
     return best
 
 
+@lru_cache(1)
+def _shuffle(count: int) -> Ints:
+    return np.random.default_rng(0).permutation(count)
+
+
 def information(target: Ints, source: Ints, given: Sequence[Ints]) -> Floats:
-    """For each row, the nats that `source` adds about `target`."""
-    return log_chances(target, [*given, source]) - log_chances(target, given)
+    """For each row, the nats that `source` adds about `target`.
+
+    Any further parent may smooth a table better, so it must also beat a shuffled copy of itself.
+    """
+    table = _table(target, given)
+    real, placebo = (
+        np.log(_with_parent(table, parent, target).chances)
+        for parent in (source, source[_shuffle(len(source))])
+    )
+    return real - max(np.log(table.chances), placebo, key=np.sum)
+
+
+def present(nats: Floats, level: float = 0.0) -> bool:
+    """Whether `information` is real. What chance gains stays within a few nats in all."""
+    return bool(nats.sum() > level * len(nats) + _ODDS)
 
 
 def clearly_above(nats: Floats, level: float = 0.0) -> bool:
