@@ -11,6 +11,7 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing
 _WINDOWS = 4, 16, 256  # rows; a monotonous log needs a long window to be known again
 _ANCHORS = 50_000  # windows that are compared, where a log has more
 _LAGS = 4  # tried for each window
+_PRIOR = 0.25  # rows; light, so that a habit seen once or twice is no surprise
 _MOST_COPIES = 4  # a stretch that comes more often is a cycle
 _MOST_PASTES = 20  # the same, for a stretch of whole episodes
 
@@ -57,7 +58,8 @@ def _surprise(content: Ints, before: Ints, others: Bools, chosen: slice) -> floa
     """Nats: how unlikely the `others` make these rows, each given its episode's row before."""
     alone = (_counts(content, others, chosen) + 0.5) / others.sum()
     pairs = _counts(_mixed(before, content), others, chosen)
-    return float(-np.log((pairs + alone) / (_counts(before, others, chosen) + 1)).sum())
+    chances = (pairs + _PRIOR * alone) / (_counts(before, others, chosen) + _PRIOR)
+    return float(-np.log(chances).sum())
 
 
 def _runs(episode: Ints) -> int:

@@ -86,7 +86,8 @@ def refuse_returns(rows: Rows, reader: RowReader) -> None:
     rank = (first.cumsum() - 1)[starts][np.argsort(rows["line"][starts])]
     rounds = np.count_nonzero(rank == 0)
     in_turn = ((rank[1:] == 0) | (np.diff(rank) == 1)).all() and 2 * len(starts) <= len(first)
-    if reader.names.counted and in_turn and 1 < rounds <= max(_MOST_EXPORTS, len(origin.parts)):
+    most = max(min(_MOST_EXPORTS, first.sum()), len(origin.parts))
+    if reader.names.counted and in_turn and 1 < rounds <= most:
         raise origin.error(
             "the episodes' numbers start again here, and no column of steps says whether they go "
             f"on. Give {_SEPARATE}, or --repeats keep if these rows continue the episodes above",

@@ -11,7 +11,8 @@ import numpy as np
 from predstate.core.arrays import Bools, Floats, Ints
 
 _HOUR, _DAY = 3600, 86_400
-_CYCLES = 7, 12, 24, 28, 29, 30, 31, 52, 53, 60, 365, 366
+_CYCLES = 12, 24, 52, 53, 365, 366
+_NAMED_CYCLES = 4, 7, 28, 29, 30, 31, 60  # as likely to be episodes' lengths, unless a name says
 _CLOCK_MONTHS = 2, 3, 8, 9, 10  # from 0: those in which some country's clocks go back
 _CALENDAR = r"(?i)second|minute|hour|day|week|month|quarter|season"
 
@@ -35,7 +36,7 @@ class _Moves:
         self.lines = np.sort([line[self.falls], line[self.falls + 1]], axis=0)
         self.episode = np.searchsorted(self.starts, self.falls, "right") - 1
         self.range = self._most(step) + self._most(-step)
-        self.pace = float(np.median(moves[moves > 0]))
+        self.pace, self.stride = np.quantile(moves[moves > 0], [0.5, 0.9])  # usual and long rises
 
     def _most(self, values: Floats) -> Floats:
         """For each fall, the largest of its episode's values."""
@@ -49,7 +50,7 @@ class _Moves:
 
     def tear(self, wraps: Bools) -> bool:
         """Whether sorting would open a gap wider than any in the file's order, as from 2 to 51."""
-        widest = np.maximum(self._most(self.rises), self.pace)
+        widest = np.maximum(self._most(self.rises), self.stride)
         return bool((self._most(self.gaps) >= 2 * widest)[wraps].mean() >= 0.5)
 
     def at_seams(self, wraps: Bools) -> bool:
@@ -82,7 +83,7 @@ def _count_wraps(moves: _Moves, calendar: bool) -> Bools | None:
     if moves.tear(wraps):
         return wraps
     # A whole turn, as of the months from July to June, leaves no gap.
-    turns = np.isin(moves.size + 1, (4, *_CYCLES) if calendar else _CYCLES)
+    turns = np.isin(moves.size + 1, _CYCLES + _NAMED_CYCLES if calendar else _CYCLES)
     turn = (turns & np.isin(moves.low, (0, 1)) & (moves.size == moves.range))[wraps].all()
     if turn and calendar:
         return wraps
@@ -99,17 +100,19 @@ def _clock_changes(moves: _Moves) -> Bools:
 
 def _date_wraps(moves: _Moves) -> tuple[Bools, str] | None:
     short = moves.size < _DAY
-    if np.abs(moves.step).max() < 2 * _DAY:  # times without a date
+    if np.abs(moves.step).max() < 100 * _HOUR:  # times without a date
         wraps = (moves.size > moves.range / 2) & (moves.size > _HOUR / 2)
-        if moves.mostly(wraps, short) and (moves.tear(wraps) or not moves.at_seams(wraps)):
-            return wraps, "at midnight, or on a 12-hour clock"
-        return None
+        if not moves.mostly(wraps, moves.size > 0):
+            return None
+        days = moves.overlap(wraps) or moves.size.max() > 6 * _HOUR
+        found = moves.tear(wraps) or (days and not moves.at_seams(wraps))
+        return (wraps, "at midnight, or on a 12-hour clock") if found else None
     if moves.mostly(wraps := _clock_changes(moves), short):
         return wraps, "when the clocks go back"
     wraps = (moves.high // _DAY == moves.low // _DAY) & (moves.size > 4 * _HOUR)
     if not moves.mostly(wraps, short):
         return None
-    if (moves.step % _DAY < 13 * _HOUR).all():
+    if ((moves.step - _HOUR) % _DAY < 12 * _HOUR).all():
         return wraps, "on a 12-hour clock"
     late = (moves.size[wraps] > 12 * _HOUR).all() and moves.tear(wraps)
     return (wraps, "after midnight, if the date stays that of the evening") if late else None
