@@ -195,6 +195,7 @@ def test_blocks_may_end_anywhere(saved, same, monkeypatch):
         (CLEAN.replace("step", "reward"), "several columns are called 'reward'"),
         (CLEAN.replace("-3,false", "-3,true"), "line 3: the process is marked as ended"),
         ('{"observation": 1}\n\n{"observation": }\n', "line 3: it is not JSON"),
+        ('{"observation": 1}\n{"observation": Infinity}', "line 2: it is not JSON .Infinity"),
         ("observation\n" + "x" * 2_000_000, "line 2: it is longer than"),
         (gzip.compress(CLEAN.encode())[:-20], "cannot be read"),
         (b"PAR1" + bytes(50), "cannot be read"),

@@ -88,6 +88,7 @@ def test_a_cell_may_be_said_to_hold_rows(saved):
         (["1", "1.0", "0", "0.00"], ("0", "1")),
         (["True", "true", "TRUE", "True", "False"], ("False", "True")),
         (["leak", "Leak", "leak", "OK", "ok", "OK"], ("leak", "OK")),
+        (["run.", "\uff52\uff55\uff4e", "run"], ("run",)),
         (["a", "A", "007", "7"], ("007", "7", "A", "a")),
         (["1.1", "1.10"], ("1.1", "1.10")),
     ],

@@ -4,7 +4,7 @@ import numpy as np
 
 from predstate.core.arrays import Bools, Floats, Ints
 from predstate.core.episodes import Calendar, Episodes
-from predstate.core.schema import Schema
+from predstate.core.schema import Column, Schema
 from predstate.io.rows.codes import Codes, Rows, first_rows
 from predstate.io.rows.layout import lay_out
 from predstate.io.rows.order import put_in_order
@@ -34,7 +34,9 @@ def _end_marks(rows: Rows, reader: RowReader, schema: Schema) -> Bools | None:
     """The steps with which the process ended, if a column or an observation says."""
     marks = rows.get("terminated")
     for label in reader.options.end_observation:
-        cells = np.array([column.parse(label) for column in schema.observations], np.float32)
+        cells = np.array(
+            list(map(Column.parse, schema.observations, reader.usual(label))), np.float32
+        )
         if not ((cells >= 0) | [column.labels is None for column in schema.observations]).any():
             raise reader.origin.error(f"--end-observation {label}: no step has this observation")
         seen = (rows["observation"] == cells).any(1)

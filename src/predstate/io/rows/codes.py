@@ -14,6 +14,7 @@ from predstate.core.schema import Columns, Schema
 from predstate.io.rows.cells import CellReader
 from predstate.io.rows.covariates import TimeReader
 from predstate.io.rows.labels import Vocabulary
+from predstate.io.rows.spellings import folded
 
 # An entry for each row. Always: line, episode, action, and the (rows, columns) cells observation,
 # context and unused. Where the table has them: step, date, reward, terminated, probability, before
@@ -35,11 +36,11 @@ def _listed(text: str, taken: set[str]) -> list[str]:
     """The actions in one `allowed` cell: `a|b`, `a; b`, `["a", "b"]`, `a b` and the like."""
     inner = re.sub(r"^[\[({](.*)[\])}]$", r"\1", text)
     for whole in text, inner.strip("'\""):
-        if whole.casefold() in taken:
+        if folded(whole) in taken:
             return [whole]
     mark = next((mark for mark in "|;," if mark in inner), None)
     items = (item.strip() for item in inner.split(mark))
-    return [item if item.casefold() in taken else item.strip("'\"") for item in items if item]
+    return [item if folded(item) in taken else item.strip("'\"") for item in items if item]
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Codes:
         labels: tuple[str, ...] = ()
         action, lists = np.zeros(1, np.int32), []
         if actions is not None:
-            taken = {text.casefold() for text in actions.spellings()}
+            taken = set(map(folded, actions.spellings()))
             lists = [_listed(text, taken) for text in allowed.spellings()]
             labels, action = actions.settled(tuple(chain(*lists)), commas)
             renamed = actions.renamed()

@@ -181,6 +181,10 @@ class RowReader:
             self._review_spellings(reader.source, reader.vocabulary)
         return codes
 
+    def usual(self, label: str) -> list[str]:
+        """Once settled: how each observation column spells this label."""
+        return [r.vocabulary.renamed().get(label, label) for r in self._cells["observation"]]
+
     def _review_spellings(self, column: str, vocabulary: Vocabulary) -> None:
         for group in filter(case_may_matter, vocabulary.merged.values()):
             raise self.origin.error(ask_about_case(group, column))

@@ -11,6 +11,7 @@ from predstate.io.rows.reader import RowReader
 from predstate.io.rows.wraps import counts_time
 
 _MOST_EXPORTS = 4  # in one file; more rounds through the episodes are a way of interleaving them
+_LARGE = 100_000  # rows, from which the search for copies takes noticeable time
 _ASK = "Give --repeats drop if they are copies, or --repeats keep if they happened again"
 _SEPARATE = "--repeats separate if a new episode has an old one's name"
 
@@ -29,6 +30,10 @@ def _file_order(rows: Rows) -> Ints:
 
 def settle_pasted(rows: Rows, reader: RowReader) -> None:
     """Asks about stretches of the file that come again, or leaves them out."""
+    line, starts = rows["line"], np.flatnonzero(first_rows(rows))
+    longest = np.diff(starts, append=len(line)).max()
+    if len(line) > _LARGE and 1000 * longest < len(line) and (line[1:] > line[:-1]).all():
+        return  # no episode returns, so a copy could only be a sliver of the log inside one
     while reader.options.repeats in (None, "drop"):
         order, content = _file_order(rows), contents(rows)
         before = np.where(first_rows(rows), 0, np.roll(content, 1))

@@ -1,7 +1,5 @@
 """What only the assembled episodes can show."""
 
-import unicodedata
-from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -51,13 +49,6 @@ def _remarks(log: Episodes, reader: RowReader) -> list[str]:
         notes.append(
             "No column is called action, so these are plain sequences; --action names one."
         )
-    for labels in [log.schema.actions, *(c.labels or () for c in log.schema.observations)]:
-        spellings = defaultdict(list)
-        for label in labels:
-            if len(label) > 1:  # single letters are often distinct symbols
-                spellings[unicodedata.normalize("NFKC", label).casefold().rstrip(".")].append(label)
-        if alike := next((group for group in spellings.values() if len(group) > 1), None):
-            notes.append(f"{alike[0]!r} and {alike[1]!r} were read as different labels.")
     return notes
 
 

@@ -1,6 +1,7 @@
 """Which spellings are one label: `1` and `1.0`, or `Leak` and `leak`, but not `007` and `7`."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
@@ -11,6 +12,11 @@ _SHORT = 3  # letters; in so few, case often carries meaning, as in mW and MW, o
 
 def _letters(label: str) -> list[str]:
     return [letter for letter in label if letter.lower() != letter.upper()]
+
+
+def folded(label: str) -> str:
+    """Without its letter case, the width of its letters or a closing full stop."""
+    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
 
 
 def _is_section(spellings: Sequence[str], labels: Collection[str]) -> bool:
@@ -28,7 +34,7 @@ def alike(labels: Collection[str], commas: bool = False) -> list[list[str]]:
         if _NUMBER.fullmatch(number := label.replace(",", ".") if commas else label):
             groups[Decimal(number)].append(label)
         elif label.lower() != label.upper() and len(_letters(label)) > 1:  # not single symbols
-            groups[label.casefold()].append(label)
+            groups[folded(label)].append(label)
     several = {key: sorted(group) for key, group in groups.items() if len(group) > 1}
     fractions = [
         key for key in several if isinstance(key, Decimal) and key != key.to_integral_value()
@@ -59,4 +65,4 @@ def usual(group: Sequence[str], counts: Mapping[str, int]) -> str:
     written = [label for label in group if counts[label]] or group
     if len(_letters(group[0])) < 2:
         return min(written, key=len)
-    return max(written, key=lambda label: (counts[label], label))
+    return max(written, key=lambda label: (counts[label], -len(label.encode()), label))

@@ -161,9 +161,13 @@ def _separated(
         yield named(cells.drop(surplus), header, origin)
 
 
+def _no_constant(name: str) -> None:
+    raise json.JSONDecodeError(f"{name} is not a number", name, 0)
+
+
 def _json_error(text: str, line: int, origin: Origin) -> Exception | None:
     try:
-        json.loads(text)
+        json.loads(text, parse_constant=_no_constant)
     except (json.JSONDecodeError, RecursionError) as error:
         line += getattr(error, "lineno", 1) - 1
         return origin.error(f"it is not JSON ({getattr(error, 'msg', 'too deep')}). Mend it", line)
