@@ -1,6 +1,6 @@
 """Rows are never reordered, dropped or joined on a guess, and clean logs are not questioned."""
 
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 
 import numpy as np
 import polars as pl
@@ -41,6 +41,9 @@ WRAPS = {
     "weeks": [51, 52, 1, 2],
     "worded weeks": ["W50", "W52", "W03"],
     "a whole year of months": [*range(7, 13), *range(1, 7)],
+    "every tenth week": [30, 40, 50, 8, 18],
+    "two days": ["09:00", "14:00", "10:00", "15:00"],
+    "stored times": [time(23), time(23, 30), time(0, 10)],
     "hours": [20, 22, 23, 1, 4],
     "a counter": [65533, 65534, 65535, 0, 1],
     "an uptime": [0.5, 10.2, 20.1, 33.3, 41.0, 0.7, 12.9, 21.4, 0.2, 9.1, 17.7],
@@ -70,7 +73,9 @@ def test_a_wrap_in_interleaved_or_streamed_episodes(tmp_path):
 
 
 @pytest.mark.parametrize("count", [3, 60])
-@pytest.mark.parametrize("form", ["%d%m%Y", "%m%d%Y", "%d%m%y", "%y%m%d", "%y-%m-%d", "%d/%m/%y"])
+@pytest.mark.parametrize(
+    "form", ["%d%m%Y", "%m%d%Y", "%d%m%y", "%y%m%d", "%y-%m-%d", "%y-%b-%d", "%d/%m/%y"]
+)
 def test_packed_dates_and_short_years_keep_their_order(form, count):
     frame = timed(moments("2024-01-30", count, form, days=1), name="date")
     assert in_order(read_log(frame)) and in_order(read_log(frame.reverse()))

@@ -78,6 +78,13 @@ def test_other_quotes_need_no_option(saved, comments):
     assert read_log(saved(COMMENTED.format(*comments))).reward.tolist() == [1, 2, 3, 4]
 
 
+@pytest.mark.parametrize("content", ['observation\n"\nb\n"\n', 'c,observation\n",a\n",b\n,c\n'])
+def test_stray_quotes_in_a_table_of_words(saved, content):
+    with pytest.raises(InputError, match=r"line 2.*--quotes"):
+        read_log(saved(content))
+    assert read_log(saved(content), quotes="one-line").steps == 3
+
+
 def test_a_cell_may_be_said_to_hold_rows(saved):
     assert read_log(saved(COMMENTED.format("", '"', '"')), quotes="multi-line").steps == 3
 

@@ -67,10 +67,8 @@ class StepReader:
         """NaN where a cell is neither."""
         if cells.dtype.is_temporal():
             self.dated = True
-            moments = (
-                cells.cast(pl.Datetime("us")) if cells.dtype in (pl.Date, pl.Datetime) else cells
-            )
-            values = moments.to_physical().cast(pl.Float64) / 1e6
+            unit = pl.Duration("us") if cells.dtype in (pl.Time, pl.Duration) else pl.Datetime("us")
+            values = cells.cast(unit).to_physical().cast(pl.Float64) / 1e6
         else:
             text = cells if cells.dtype.is_numeric() else as_text(cells)
             if self.dated is None:

@@ -23,8 +23,8 @@ class Names:
 
     def _hashes(self, names: pl.Series) -> pl.Series:
         """1 and 1.0 are one episode."""
-        if self._worded and not self._exact and names.str.ends_with(".0").any():
-            names = names.str.replace(r"^(-?(?:0|[1-9]\d*))\.0$", "${1}")
+        if self._worded and not self._exact and names.str.contains(".0", literal=True).any():
+            names = names.str.replace(r"^(-?(?:0|[1-9]\d*))\.0+$", "${1}")
         return names.hash()
 
     def keys(self, batch: pl.DataFrame) -> Ints:

@@ -51,7 +51,10 @@ class _Moves:
     def tear(self, wraps: Bools) -> bool:
         """Whether sorting would open a gap wider than any in the file's order, as from 2 to 51."""
         widest = np.maximum(self._most(self.rises), self.stride)
-        return bool((self._most(self.gaps) >= 2 * widest)[wraps].mean() >= 0.5)
+        steady = len(rises := self.rises[self.rises > 0]) > 2 and not np.ptp(rises)
+        return bool(
+            (self._most(self.gaps) >= (1.01 if steady else 2) * widest)[wraps].mean() >= 0.5
+        )
 
     def at_seams(self, wraps: Bools) -> bool:
         """Whether the episodes fall at the same places in the file, where exports were joined."""
@@ -68,9 +71,9 @@ class _Moves:
         return bool(np.isclose(gaps, gaps.min()).mean() > 0.7)
 
     def overlap(self, wraps: Bools) -> bool:
-        """Whether sorting would shuffle stretches together, not swap them or place a late row."""
+        """Whether sorting would do more than place late rows, or swap a stretch with another."""
         goes_on = (rise := self.rises[self.falls + 1]) * (rise < self.size) > 0
-        return bool((goes_on & (self.size < self.range))[wraps].mean() >= 0.5)
+        return bool((goes_on & ((self.size < self.range) | (wraps.sum() > 2)))[wraps].mean() >= 0.5)
 
 
 def _count_wraps(moves: _Moves, calendar: bool) -> Bools | None:
@@ -104,7 +107,7 @@ def _date_wraps(moves: _Moves) -> tuple[Bools, str] | None:
         wraps = (moves.size > moves.range / 2) & (moves.size > _HOUR / 2)
         if not moves.mostly(wraps, moves.size > 0):
             return None
-        days = moves.overlap(wraps) or moves.size.max() > 6 * _HOUR
+        days = moves.overlap(wraps) or moves.size.max() > 3 * _HOUR
         found = moves.tear(wraps) or (days and not moves.at_seams(wraps))
         return (wraps, "at midnight, or on a 12-hour clock") if found else None
     if moves.mostly(wraps := _clock_changes(moves), short):

@@ -20,6 +20,7 @@ _FORMS = {
     "%y %m %d": r"^\d\d \d\d? \d\d?$",
     "%d %b %Y": r"^\d\d? \pL+ \d{4}$",
     "%d %b %y": r"^\d\d? \pL+ \d\d$",
+    "%y %b %d": r"^\d\d \pL+ \d\d?$",
     "%b %d %Y": r"^\pL+ \d\d? \d{4}$",
     "%Y %b %d": r"^\d{4} \pL+ \d\d?$",
 }
@@ -40,7 +41,7 @@ _TIDYING = (
 _RULED_OUT = {
     "day-first": ("%m %d", "%y"),
     "month-first": ("%d %m", "%y"),
-    "year-first": ("%d %m", "%m %d"),
+    "year-first": ("%d %m", "%m %d", "%d %b %y"),
 }
 _YEAR_AND_MONTH = r"^(19|20)\d\d(0[1-9]|1[012])$"
 _MOST_DAYS = 10_000  # enough to tell dates from other numbers

@@ -14,6 +14,7 @@ def chained(parts: Iterable[tuple[Origin, Batches]], origin: Origin) -> Batches:
         origin.parts.append((start := before, part))
         for batch in batches:
             origin.separator = ";" if origin.separator == ";" else part.separator
+            origin.workbook = part.workbook
             if len(batch := _flat(batch).with_columns(pl.col(LINE) + start)):
                 part.columns |= set(map(name_key, batch.columns))
                 before = batch[LINE][-1]

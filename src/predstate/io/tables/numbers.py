@@ -93,9 +93,9 @@ class Numbers:
         commas, points = (either & text.str.contains(mark, literal=True) for mark in ",.")
         if commas.any():
             raise self._doubt(cells.filter(commas)[0], cells.name)
-        self._bare |= bool((either & ~points).any())
+        self._bare |= bool((either & ~points & text.str.contains(r"\d")).any())
         dotted = cells.filter(points)
-        if not self.origin.separator:  # a stored 1.125 is given as text too, but never as 1.250
+        if self.origin.workbook:  # its number 1.125 is given as text too, but never as 1.250
             dotted = dotted.filter(dotted.str.contains(r"0$|[^\d.-]"))
         self._dotted = self._dotted or next(iter(dotted), None)
         # Three decimals are plain when every number has them, but not beside 980, nor in money.

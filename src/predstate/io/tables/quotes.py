@@ -44,10 +44,9 @@ def requoted(block: str, line: int, origin: Origin, one_line: bool = False) -> s
     return text.getvalue()
 
 
-def _shape(cell: str) -> str:
-    if re.fullmatch(r" *[-+(]?\d[\d.,:/ T-]*\)?", cell):
-        return "number"
-    return "prose" if cell.startswith(" ") else "word"
+def _shape(cell: str) -> tuple[bool, bool]:
+    """Whether it is a number, and whether it follows a space, as the clauses of prose do."""
+    return bool(re.fullmatch(r" *[-+(]?\d[\d.,:/ T-]*\)?", cell)), cell.startswith(" ")
 
 
 def _is_row(cells: list[str], model: list[str], width: int) -> bool:
@@ -57,16 +56,17 @@ def _is_row(cells: list[str], model: list[str], width: int) -> bool:
         for one, other in zip(model, cells, strict=False)
         if one and other and not one.lstrip().startswith('"')
     ]
-    numbers = [other == "number" for one, other in pairs if one == "number"]
+    numbers = [one == other for one, other in pairs if one[0]]
     if numbers:  # a last empty cell is often left off
         return min(len(cells), len(model)) >= width - 1 and 2 * sum(numbers) > len(numbers)
-    return len(cells) == len(model) == width > 1 and all(one == other for one, other in pairs)
+    alike = all(one[1] == other[1] for one, other in pairs) if width > 1 else model == ['"']
+    return len(cells) == len(model) == width and alike
 
 
 def refuse_swallowed(cells: pl.DataFrame, block: str, first: int, origin: Origin) -> None:
     """`cells` are those of a block whose first line is `first`, with a surplus column and LINE."""
     separator, width, text = origin.separator, cells.width - 2, pl.col(pl.String)
-    holds_row = text.str.count_matches(separator, literal=True) >= max(width - 2, 1)
+    holds_row = text.str.count_matches(separator, literal=True) >= max(width - 2, int(width > 1))
     suspects = cells.filter(pl.any_horizontal(text.str.contains("\n", literal=True) & holds_row))
     breaks = pl.sum_horizontal(text.str.count_matches("\n", literal=True))
     lines = block.split("\n") if len(suspects) else []

@@ -43,6 +43,7 @@ def _header_rows(
 
 
 def _sheet(text: pl.DataFrame, numbers: pl.DataFrame, above: int, origin: Origin) -> Batches:
+    origin.workbook = True
     refuse_wide(numbers.width, origin)
     cells = pl.DataFrame(map(_exact, text, numbers))
     yield named(numbered(cells, 1)[above + 1 :], cells.row(above), origin)

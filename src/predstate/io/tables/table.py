@@ -24,6 +24,7 @@ class Origin:
     name: str
     unit: str = "row"
     separator: str = ""
+    workbook: bool = False
     parts: list[tuple[int, "Origin"]] = field(default_factory=list)  # with the lines before each
     columns: set[str] = field(default_factory=set)  # the keys of a part's names
     notes: list[str] = field(default_factory=list)
