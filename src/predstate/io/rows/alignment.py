@@ -76,7 +76,7 @@ def _evidence(row: _Row, above: _Row) -> _Evidence:
 
 
 def _is_uniform(codes: Ints) -> bool:
-    return not clearly_above(log_chances(codes, []) + np.log(codes.max() + 1))
+    return not present(log_chances(codes, []) + np.log(codes.max() + 1))
 
 
 def _logger_is_blind(nats: _Evidence, row: _Row, labelled: bool) -> bool:
@@ -104,6 +104,9 @@ def _actions_are_replies(nats: _Evidence) -> bool:
         return False
     level = 0.05 * max(nats.own.mean(), 0)
     if not clearly_above(nats.leftover) and clearly_above(nats.turns, level + _MARGIN / 10):
+        return True
+    screened = present(nats.reaction) and nats.leftover.mean() < 0.02 * nats.reaction.mean()
+    if screened and present(nats.turns):  # the past reaches the action only through its own row
         return True
     gain = nats.turns + nats.rewards - nats.leftover
     if nats.earlier.mean() > nats.own.mean():
@@ -170,7 +173,7 @@ def sign_of_observed_before(log: Episodes) -> str | None:
 
     nats = _Evidence(*np.sum([_evidence(*rows) for rows in columns], axis=0))
     blind = _logger_is_blind(nats, columns[0][0], log.schema.observations[0].labels is not None)
-    level = 10 * max(nats.own.mean(), 0) + 0.02 * max(nats.memory.mean(), 0)
+    level = 10 * max(nats.own.mean(), 0) + 0.02 * max(nats.memory.mean(), 0) + _MARGIN / 10
     if not present(nats.reaction) and (present(nats.earlier, level) or present(nats.lead, level)):
         return "each observation depends on the action of the row above, and not on its own row's"
     if not (blind and present(nats.own)) and _actions_are_replies(nats):
