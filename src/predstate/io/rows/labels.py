@@ -41,7 +41,7 @@ class Vocabulary:
     def codes(self, cells: pl.Series) -> Ints:
         self._alive = as_text(cells).cast(pl.Categorical(self._categories))
         codes = self._alive.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-        counts = np.bincount(codes + 1, minlength=len(self._counts))
+        counts = np.bincount(np.add(codes, 1, dtype=np.intp), minlength=len(self._counts))
         counts[: len(self._counts)] += self._counts
         self._counts = counts
         return codes

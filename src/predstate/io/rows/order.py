@@ -16,15 +16,6 @@ from predstate.io.rows.wraps import find_wrap
 _SORTED_AT_ONCE = 4096  # rows, rounded to whole episodes: it all stays in the cache
 
 
-def _by_first_appearance(rows: Rows) -> Ints:
-    """Each row's episode, numbered from 0."""
-    starts = first_rows(rows)
-    keys = pl.Series(rows["episode"][starts])
-    distinct = keys.unique(maintain_order=True)
-    rank = keys.replace_strict(distinct, np.arange(len(distinct), dtype=np.int32))
-    return rank.to_numpy()[starts.cumsum(dtype=np.int32) - 1]
-
-
 def _stable_order(keys: Ints) -> Ints:
     """For keys below 2^31. Sorting them with their positions attached beats a stable argsort."""
     packed = keys.astype(np.int64)
@@ -36,9 +27,11 @@ def _stable_order(keys: Ints) -> Ints:
 
 def _group(rows: Rows) -> None:
     """Brings each episode's rows together, in the order that they have."""
-    episode = _by_first_appearance(rows)
-    if (episode[1:] < episode[:-1]).any():
-        keep(rows, _stable_order(episode))
+    starts = first_rows(rows)
+    keys = pl.Series(rows["episode"][starts])
+    if len(distinct := keys.unique(maintain_order=True)) < len(keys):
+        rank = keys.replace_strict(distinct, np.arange(len(distinct), dtype=np.int32))
+        keep(rows, _stable_order(rank.to_numpy()[starts.cumsum(dtype=np.int32) - 1]))
 
 
 def _by_step(rows: Rows) -> tuple[Ints | None, bool]:

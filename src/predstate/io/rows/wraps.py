@@ -128,9 +128,9 @@ def find_wrap(
 
     Each episode's rows are together and in the file's order, and `order` would sort them.
     """
-    moves = np.diff(step)[~first[1:]]
-    rises, falls = np.count_nonzero(moves > 0), np.count_nonzero(moves < 0)
-    if not min(rises, falls) or (len(moves) > 1000 and min(rises, falls) > 0.45 * len(moves)):
+    rises = np.count_nonzero((step[1:] > step[:-1]) & ~first[1:])
+    falls = np.count_nonzero((step[1:] < step[:-1]) & ~first[1:])
+    if not min(rises, falls) or min(rises, falls) > max(500, 0.45 * (rises + falls)):
         return None  # newest first, or shuffled
     for way in (1, -1) if rises == falls else (1 if rises > falls else -1,):
         each = _Moves(step[::way], step[order][::way], np.roll(first[::way], way < 0), line[::way])

@@ -75,12 +75,12 @@ class Numbers:
     def _check_plain(self, text: pl.Series) -> None:
         """Most columns of plain numbers show their mark at once, or have none."""
         dotted = text.filter(text.str.contains(".", literal=True))
-        if not _written_with("comma", dotted.head(_GLANCE)).all():
-            self.mark = "point"
+        if not len(dotted) and not self._dotted:
+            self._bare |= text.null_count() < len(text)
+        elif _written_with("comma", dotted.head(_GLANCE)).all():
+            self._respelled(text.drop_nulls().unique(maintain_order=True))
         else:
-            self._respelled(
-                (text if len(dotted) else text.drop_nulls().head(1)).unique(maintain_order=True)
-            )
+            self.mark = "point"
 
     def _mark_of(self, cells: pl.Series, text: pl.Series, fits: dict[str, pl.Series]) -> str | None:
         either = fits["point"] & fits["comma"]
