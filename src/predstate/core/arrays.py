@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -10,6 +9,7 @@ import numpy as np
 from numba.core import event
 from numpy.typing import DTypeLike, NDArray
 
+from predstate.core.kernel_cache import cache_for
 from predstate.errors import require
 
 Floats = NDArray[Any]
@@ -43,11 +43,9 @@ event.register("numba:compile", _FirstRun())
 
 def kernel(function: _Function) -> _Function:
     """Compile a loop over plain arrays: cached on disk, and free to run on any thread."""
-    compiled = partial(numba.njit, function, nogil=True, error_model="numpy", fastmath=FASTMATH)
-    try:
-        return cast(_Function, compiled(cache=True))
-    except RuntimeError:  # no folder is writable, not even the user's
-        return cast(_Function, compiled())
+    compiled: Any = numba.njit(function, nogil=True, error_model="numpy", fastmath=FASTMATH)
+    compiled._cache = cache_for(function)  # `cache=True` would put Numba's own here
+    return cast(_Function, compiled)
 
 
 def checked(name: str, values: Any, dtype: DTypeLike, *shape: int | None) -> NDArray[Any]:
