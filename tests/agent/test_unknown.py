@@ -67,9 +67,8 @@ def test_every_way_in_matches_spellings(tiger):
     frame = log_of(SHOUTED, allowed=pl.lit("LISTEN|open-left"))
     for log in (frame, ps.read_log(log_of(SHOUTED))):
         assert advise(tiger, log).table["action"].to_list() == ["open-right"]
-    assert ps.act(tiger, frame)["action"].to_list() == ["open-right"]
     waiting = pl.concat([frame, frame.tail(1).select("episode", "allowed")], how="diagonal")
-    assert ps.act(tiger, waiting)["action"].to_list() == ["listen"]
+    assert advise(tiger, waiting).table["action"].to_list() == ["listen"]
     means = {
         ps.returns(TIGER, tiger, after=after, episodes=50).mean
         for after in (SHOUTED, SHOUTED[2:] * 3, ps.read_log(log_of(SHOUTED)))
@@ -167,15 +166,15 @@ def test_act_counts_what_is_unknown_in_open_episodes(echo, tmp_path):
     with pytest.warns(InputWarning) as caught:
         ps.act(echo, log, observation=["Sound", "heat"])
     assert [str(warning.message) for warning in caught] == advice.warnings
-    assert len(caught) == 4
+    assert len(caught) == 5  # the reader's note on Run and run, and the four columns
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda frame: frame.with_columns(step=1), "repeat another exactly"),
+        (lambda frame: frame.with_columns(step=1), "repeat others exactly"),
         (lambda frame: frame.rename({"episode": "pump"}), "one long episode"),
-        (lambda frame: ps.read_log(frame.with_columns(step=1)), "repeat another exactly"),
+        (lambda frame: ps.read_log(frame.with_columns(step=1)), "repeat others exactly"),
     ],
 )
 def test_act_shows_the_readers_notes(tiger, change, message):

@@ -65,7 +65,7 @@ def test_the_act_command_reports_unknown_labels(command, tmp_path):
     code, out, error = command("act", tmp_path, log, "--json")
     found = json.loads(out)
     assert code == 0 and "'roar' (2 times)" in error
-    assert error == f"Warning: {found['warnings'][0]}\n"
+    assert error.splitlines() == [f"Warning: {warning}" for warning in found["warnings"]]
     assert found["unknown"] == [
         {"kind": "observation", "column": "observation", "value": "roar", "count": 2}
     ]

@@ -189,3 +189,19 @@ def test_an_id_is_refused_with_or_without_an_episode_column():
 def test_the_reward_may_also_be_the_observation():
     log = read_log(pl.DataFrame({"reward": [0, 1]}), observation="reward")
     assert log.reward.tolist() == log.observation[:, 0].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("masks", [[[1, 0, 1], [0, 1, 1]], ["True False True", "False True True"]])
+def test_a_mask_in_the_allowed_column_is_a_mask(masks):
+    frame = pl.DataFrame({"action": [0, 1], "observation": "x", "allowed": masks})
+    assert read_log(frame).allowed.tolist() == [[1, 0, 1], [0, 1, 1]]
+    with pytest.raises(InputError, match="their order is unknown"):
+        read_log(frame.with_columns(action=pl.Series(["up", "down"])))
+
+
+def test_since_takes_no_date_that_can_be_read_two_ways():
+    frame = pl.DataFrame({"date": ["03/31/2024", "04/02/2024", "04/05/2024"], "observation": "x"})
+    assert read_log(frame, since="2024-04-01").steps == 2
+    assert read_log(frame, since="04/03/2024", dates="month-first").steps == 1
+    with pytest.raises(InputError, match="such as 2024-01-31"):
+        read_log(frame, since="04/03/2024")

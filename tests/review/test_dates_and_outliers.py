@@ -66,9 +66,9 @@ def test_a_far_reward_is_named_by_its_line(table, rng, tmp_path, stops_both, far
 def test_prizes_and_long_tails_are_not_outliers(table, rng):
     won = np.isin(np.arange(5000), [70, 3000])
     columns = {"action": rng.integers(2, size=5000), "observation": won}
-    for reward in (np.where(won, 1000, -1), 1 * won, rng.lognormal(0, 1.5, 5000)):
+    for reward in (np.where(won, 1000, -columns["action"]), 1 * won, rng.lognormal(0, 1.5, 5000)):
         assert not far_rewards(ps.read_log(table(50, **columns, reward=reward))).any()
-    hidden = table(50, **columns, reward=np.where(won, 1000, -1)).with_columns(
+    hidden = table(50, **columns, reward=np.where(won, 1000, -columns["action"])).with_columns(
         observation=pl.lit(0)
     )
     assert np.flatnonzero(far_rewards(ps.read_log(hidden))).tolist() == [70, 3000]

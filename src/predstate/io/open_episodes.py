@@ -11,10 +11,9 @@ from predstate.core.labels import merged
 from predstate.core.schema import Schema
 from predstate.io.logs import joined, log_options
 from predstate.io.rows.assemble import assemble, prepare
-from predstate.io.rows.codes import Codes
-from predstate.io.rows.order import first_rows, keep
+from predstate.io.rows.codes import Codes, first_rows, keep
 from predstate.io.rows.reader import RowReader
-from predstate.io.rows.review import _remarks, check_alignment
+from predstate.io.rows.review import check_alignment, notes_on
 
 
 class Open(NamedTuple):
@@ -56,18 +55,11 @@ def read_open(source: Any, known: Schema | None = None, /, **options: Any) -> Op
     if "allowed" in rows:
         offers = dict(zip(rows["episode"][waiting], rows["offered"][waiting], strict=True))
     keep(rows, ~(waiting & first))
-    log, keys, remarks = None, list(new["episode"]), []
-    # Two of the reader's notes are untrue here: spellings are matched, and a last row that only
-    # says what is allowed is used.
-    untrue = ["were read as different labels"]
-    if np.isnan(rows["observation"][waiting[~(waiting & first)]]).all():
-        untrue.append("last rows have no action")
+    log, keys = None, list(new["episode"])
     if len(rows["action"]):
         log = assemble(rows, reader, codes)
         check_alignment(log, reader)
-        remarks = _remarks(log, reader)
         keys = [*rows["episode"][log.offsets[:-1]], *keys]
-    notes = dict.fromkeys(reader.origin.notes + remarks)
     unsaid = np.zeros(len(codes.schema.actions), bool)
     return Open(
         log,
@@ -77,5 +69,5 @@ def read_open(source: Any, known: Schema | None = None, /, **options: Any) -> Op
         new["context"],
         np.array([offers.get(key, unsaid) for key in keys]) if "allowed" in rows else None,
         tuple(name.strip() for name in reader.roles.unused),
-        tuple(note for note in notes if not any(words in note for words in untrue)),
+        tuple(reader.origin.notes) if log is None else notes_on(log, reader),
     )

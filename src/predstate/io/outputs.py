@@ -12,7 +12,6 @@ from predstate.errors import require
 from predstate.io.authorship import is_ours, record
 
 RUN_FILES = ("model.npz", "policy.npz", "summary.json", "report.html")
-_TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".pq")
 
 
 def _is_path(source: Any) -> bool:
@@ -28,21 +27,17 @@ def log_files(source: Any) -> Iterator[Path]:
     """The inputs that a log stands for, since it may be a folder of parts."""
     if _is_path(source):
         yield (log := Path(os.path.expanduser(source)))
-        yield from (path for path in log.rglob("*") if _is_part(path, log))
+        from predstate.io.tables.folders import members  # which imports Polars
 
-
-def _is_part(path: Path, log: Path) -> bool:
-    return (
-        log in path.parents
-        and path.name.lower().removesuffix(".gz").endswith(_TABLES)
-        and not any(part.startswith((".", "_")) for part in path.relative_to(log).parts)
-    )
+        yield from members(log)[0]
 
 
 def require_outside(path: Path, log: str) -> None:
     """A new table in a log's folder would be read as part of the log from then on."""
+    from predstate.io.tables.folders import would_join
+
     require(
-        not _is_part(_place(path), real(os.path.expanduser(log))),
+        not would_join(_place(path), real(os.path.expanduser(log))),
         f"{path} would become part of the log {log}. Choose an --out outside that folder",
     )
 

@@ -3,10 +3,11 @@
 import inspect
 import os
 from collections.abc import Callable, Iterable, Sequence
+from datetime import date
 from functools import wraps
 from numbers import Integral, Real
 from pathlib import Path
-from types import NoneType, UnionType
+from types import UnionType
 from typing import Any, ParamSpec, TypeVar, get_args, get_origin
 
 from predstate.errors import InputError
@@ -37,7 +38,8 @@ def plain(name: str, value: Any, annotation: Any) -> Any:
     kind = next((kind for kind in _WANTED if kind in kinds), None)
     if isinstance(value, Iterable) and Sequence[str] in kinds:
         return value
-    if kind is None or (value is None and NoneType in kinds):
+    others = tuple(each for each in kinds if isinstance(each, type) and each not in _WANTED)
+    if kind is None or isinstance(value, others):
         return value
     number = isinstance(value, Real) and not isinstance(value, bool)
     if kind is Path and isinstance(value, str | os.PathLike):
@@ -48,7 +50,7 @@ def plain(name: str, value: Any, annotation: Any) -> Any:
         return int(value)
     if kind is float and number:
         return value if isinstance(value, int) else float(value)
-    if kind is str and isinstance(value, str | Real):  # a label may be a number
+    if kind is str and isinstance(value, str | Real | date):  # a label may be a number
         return value if isinstance(value, str) else str(value)
     if name == "reward_function" and callable(value):
         return value

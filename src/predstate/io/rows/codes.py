@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from predstate.core.arrays import Bools, Floats, Ints
 from predstate.core.schema import Columns, Schema
+from predstate.errors import require
 from predstate.io.rows.cells import CellReader
 from predstate.io.rows.covariates import TimeReader
 from predstate.io.rows.labels import Vocabulary
@@ -20,6 +21,7 @@ from predstate.io.rows.spellings import folded
 # context and unused. Where the table has them: step, date, reward, terminated, probability, before
 # and allowed. An empty cell is NaN, or -1 for an action.
 Rows = dict[str, NDArray[Any]]
+_FLAGS = {"0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
 
 
 def keep(rows: Rows, chosen: Ints | Bools) -> None:
@@ -41,6 +43,20 @@ def _listed(text: str, taken: set[str]) -> list[str]:
     mark = next((mark for mark in "|;," if mark in inner), None)
     items = (item.strip() for item in inner.split(mark))
     return [item if folded(item) in taken else item.strip("'\"") for item in items if item]
+
+
+def _unmasked(lists: list[list[str]], taken: set[str]) -> list[list[str]]:
+    """Cells such as `[1, 0, 1]` flag the actions 0, 1, 2. A list of labels would not repeat one."""
+    flags = [[_FLAGS.get(item.lower()) for item in items] for items in lists if items]
+    widths = set(map(len, flags))
+    if len(widths) != 1 or None in chain(*flags) or all(len({*f}) == len(f) for f in flags):
+        return lists
+    require(
+        taken <= set(map(str, range(*widths))),
+        "the column of allowed actions holds masks, but the actions are not numbered from 0, so "
+        "their order is unknown. List the labels, as in wait|repair, or give --allowed none",
+    )
+    return [[str(i) for i, item in enumerate(items) if _FLAGS[item.lower()]] for items in lists]
 
 
 @dataclass(frozen=True)
@@ -65,6 +81,7 @@ class Codes:
         if actions is not None:
             taken = set(map(folded, actions.spellings()))
             lists = [_listed(text, taken) for text in allowed.spellings()]
+            lists = _unmasked(lists, taken - {""})
             labels, action = actions.settled(tuple(chain(*lists)), commas)
             renamed = actions.renamed()
             lists = [[renamed.get(item, item) for item in items] for items in lists]

@@ -11,9 +11,8 @@ from predstate.core.schema import Column
 from predstate.errors import InputError
 from predstate.io.rows.cells import CellReader, StepReader
 from predstate.io.rows.kinds import FEW, looks_like_id
-from predstate.io.rows.labels import as_text
 from predstate.io.tables.numbers import Numbers
-from predstate.io.tables.table import Origin, name_key
+from predstate.io.tables.table import Origin, as_text, name_key
 from predstate.options.log import LogOptions
 
 CLOCKS = ("time", "t", "day", "week", "month", "period", "turn", "round", "visit", "index")

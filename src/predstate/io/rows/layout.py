@@ -66,7 +66,7 @@ class _Layout:
         if self.opening.any() or early.any():
             rows.setdefault("before", np.full_like(seen, np.nan))[:, early] = ahead
             rows["before"][np.roll(self.opening, 1)] = seen[self.opening]
-        if observed != "before" and not early.any() and (count := int(self.closing.sum())):
+        if observed != "before" and (count := int((self.closing & ~np.isnan(seen).all(1)).sum())):
             self.origin.notes.append(f"{count:,} last rows have no action and were left out.")
 
     def _check_chain(self) -> None:

@@ -6,9 +6,7 @@ import numpy as np
 import polars as pl
 
 from predstate.core.arrays import Ints
-from predstate.io.rows.codes import Rows
-from predstate.io.rows.codes import first_rows as first_rows
-from predstate.io.rows.codes import keep as keep
+from predstate.io.rows.codes import Rows, first_rows, keep
 from predstate.io.rows.reader import RowReader
 from predstate.io.rows.repeats import refuse_returns, separate, settle_pasted, settle_ties
 from predstate.io.rows.wraps import find_wrap

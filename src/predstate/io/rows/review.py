@@ -36,8 +36,9 @@ def check_alignment(log: Episodes, reader: RowReader) -> None:
         raise reader.origin.error(f"the rewards may be a row late: {sign}. {ASK_REWARDED}")
 
 
-def _remarks(log: Episodes, reader: RowReader) -> list[str]:
-    notes, single = [], reader.roles.single
+def notes_on(log: Episodes, reader: RowReader) -> tuple[str, ...]:
+    """The reader's notes, and those that only the episodes show."""
+    notes, single = list(reader.origin.notes), reader.roles.single
     if log.unused and "episode" not in single and len(log) == 1:
         notes.append(
             "No column is called episode, so this is one long episode; --episode names one."
@@ -49,7 +50,7 @@ def _remarks(log: Episodes, reader: RowReader) -> list[str]:
         notes.append(
             "No column is called action, so these are plain sequences; --action names one."
         )
-    return notes
+    return tuple(dict.fromkeys(notes))
 
 
 def reviewed(log: Episodes, reader: RowReader) -> Episodes:
@@ -62,4 +63,4 @@ def reviewed(log: Episodes, reader: RowReader) -> Episodes:
                 "their own. Give --context a column that groups episodes"
             )
     check_alignment(log, reader)
-    return replace(log, notes=tuple(dict.fromkeys(reader.origin.notes + _remarks(log, reader))))
+    return replace(log, notes=notes_on(log, reader))

@@ -1,11 +1,12 @@
 """Leaving out what happened before a date."""
 
+import re
+
 import numpy as np
 import polars as pl
 
 from predstate.io.rows.cells import StepReader
-from predstate.io.rows.codes import Rows
-from predstate.io.rows.order import first_rows, keep
+from predstate.io.rows.codes import Rows, first_rows, keep
 from predstate.io.rows.reader import RowReader
 
 
@@ -15,7 +16,9 @@ def _moment(since: str, reader: RowReader) -> float:
         raise origin.error(f"--since {since}: no column holds dates. Name one with --step")
     steps = StepReader(origin, reader.options)
     steps.dated = calendar.dated
-    if np.isnan(moment := steps.parse(pl.Series("--since", [since]))[0]):
+    # One date cannot show whether its day or its month comes first.
+    doubtful = calendar.dated and not reader.options.dates and re.match(r"\d\d?\W\d", since)
+    if doubtful or np.isnan(moment := steps.parse(pl.Series("--since", [since]))[0]):
         wanted = "a date such as 2024-01-31" if calendar.dated else "a number"
         raise origin.error(f"--since {since}: give {wanted}, as in the column {calendar.source!r}")
     return float(moment)

@@ -7,7 +7,10 @@ from predstate.io.tables import files
 
 # Some of these cannot be read. They count so that reading says so, and does not pass them over.
 _TABLES = r"\.(parquet|pq|[ct]sv|jsonl|ndjson|xls[xmb]?|ods|arrow|feather|avro|orc)(\.\w{2,3})?$"
-_PAPERS = r"^(readme|licen[cs]e|changelog|notice)|\.(md|rst|html?|pdf|docx|pptx|py|r|sql|ya?ml)$"
+_PAPERS = (  # documents, and a run's own files
+    r"^(readme|licen[cs]e|changelog|notice|summary\.json)"
+    r"|\.(md|rst|html?|pdf|docx|pptx|py|r|sql|ya?ml|npz)$"
+)
 _ROWS_SEEN = 20
 
 
@@ -25,6 +28,15 @@ def _holds_rows(path: Path) -> bool:
     return any(2 * each.count(min(each)) > len(each) and min(each) for each in counts)
 
 
+def _is_hidden(path: Path, folder: Path) -> bool:
+    return any(part.startswith((".", "_", "~$")) for part in path.relative_to(folder).parts)
+
+
+def would_join(path: Path, folder: Path) -> bool:
+    """Whether a table written at this path would be read as part of the folder's log."""
+    return folder in path.parents and not _is_hidden(path, folder)
+
+
 def members(folder: Path) -> tuple[list[Path], list[Path]]:
     """The tables in the order of their names, with part-2 before part-10, and the other files.
 
@@ -34,8 +46,7 @@ def members(folder: Path) -> tuple[list[Path], list[Path]]:
     others: list[Path] = []
     paths = folder.rglob("*")
     for path in sorted(paths, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), str(p))):
-        hidden = any(part.startswith((".", "_", "~$")) for part in path.relative_to(folder).parts)
-        if hidden or not path.is_file():
+        if _is_hidden(path, folder) or not path.is_file():
             continue
         if re.search(_TABLES, path.name.lower()):
             tables.append(path)

@@ -107,4 +107,5 @@ def review_calendar(claims: Claims) -> list[str]:
         _refuse_trend(claims, date, period)
     if not drift.is_real(_CHANGED, claims.rng):
         return []
-    return [_refuse_change(claims, date, residuals, _GAIN_BY_AGE if by_age else SHARE_OF_GAIN)]
+    warning = _refuse_change(claims, date, residuals, _GAIN_BY_AGE if by_age else SHARE_OF_GAIN)
+    return [] if by_age else [warning]

@@ -21,11 +21,11 @@ def _beyond_gap(reward: Floats) -> Bools:
     order = np.argsort(distance, kind="stable")
     ordered, distance = reward[order], distance[order]
     # Each entry below is for a cut after that many of the nearest rewards.
-    scale = np.maximum.accumulate(ordered) - np.minimum.accumulate(ordered)
-    scale = np.where(scale > 0, scale, np.abs(ordered[0]))[:-1]
+    scale = (np.maximum.accumulate(ordered) - np.minimum.accumulate(ordered))[:-1]
     far = np.arange(len(reward) - 1, 0, -1)
     squares = (distance**2).cumsum()
-    decides = (distance[1:] - distance[:-1] > _GAP * np.sqrt(far) * scale) & (scale > 0)
+    decides = distance[1:] - distance[:-1] > _GAP * np.sqrt(far) * scale
+    decides &= scale > 1e-9 * abs(ordered[0])  # if the rest are equal, these are all the signal
     decides &= (far <= max(1, _MOST_SHARE * len(reward))) & (squares[-1] > 2 * squares[:-1])
     decides &= far < len(reward) / 10
     return np.isin(np.arange(len(reward)), order[decides.argmax() + 1 :] if decides.any() else [])

@@ -6,7 +6,6 @@ from predstate.core.arrays import Bools, Floats, Ints, owners
 from predstate.core.episodes import Episodes
 from predstate.core.functions import distinct_rows
 from predstate.core.parallel import generator
-from predstate.core.schema import Column
 from predstate.errors import InputError
 from predstate.trust.logger import fit_logger
 from predstate.trust.review.claims import Claims, Shift
@@ -20,6 +19,7 @@ _DEVIATIONS = 4.5  # for one of many actions and observations
 _CLEAR = 0.5  # nats between a stated probability and the history's
 _RATIOS = (-1.5, -_CLEAR, -0.1, 0.1, _CLEAR, 1.5)
 _FEWEST = 50  # steps, to show that going against what the logger knew did no harm
+_BEYOND_DOUBT = 8.0  # standard deviations
 _FORETELLS_IF_SUSPECT, _FORETELLS = 0.01, 0.001  # levels
 
 
@@ -69,16 +69,14 @@ def refuse_wrong(claims: Claims, stated: Episodes, finding: str) -> str:
 
 
 def _histories(log: Episodes) -> Ints:
-    """A code for each step that is the same only where its past was, noise in rewards aside."""
+    """A code for each step that is the same only where everything before it was."""
     rng, episode = generator(0, "histories"), owners(log.offsets)
 
     def hashed(*parts: Floats) -> Ints:
         code = distinct_rows(np.column_stack(parts).astype(np.float64))[1]
         return rng.integers(1 << 63, size=code.max() + 1, dtype=np.uint64)[code]
 
-    own = hashed(
-        log.time, log.action, log.observation, groups_of(Column(""), np.asarray(log.reward))
-    )
+    own = hashed(log.time, log.action, log.observation, np.asarray(log.reward))
     before = own.cumsum() - own
     offered = np.zeros(log.steps) if log.allowed is None else log.allowed
     now = hashed(log.first[episode], log.context[episode], offered)
@@ -133,7 +131,9 @@ def review_probabilities(claims: Claims) -> list[str]:
         f"the logger saw more than the log holds: its probabilities {sign}. What it knew would "
         "be mistaken for what its actions did"
     )
-    if not any(claim.decided for claim in claims.each):
+    # Without proof it may be a logger with a long memory, and a model with a small error.
+    sure = proven or foretelling.strength > _BEYOND_DOUBT
+    if not (sure and any(claim.decided for claim in claims.each)):
         return [f"It seems that {message}."]
     raise InputError(
         f"{message}. Add what it saw as a column, and name it with --seen-before or --context. "
