@@ -17,7 +17,18 @@ from benchmarks.scale import process
 
 # States, actions, observations and episodes of a random model that nothing was tuned to.
 SIZES = {"small": (6, 3, 3, 200), "large": (30, 5, 10, 10_000)}
-OTHERS = ("em", "agent", "quality", "scale", "sequences", "logs", "noise", "checks", "risk")
+OTHERS = (
+    "em",
+    "agent",
+    "quality",
+    "scale",
+    "sequences",
+    "logs",
+    "noise",
+    "checks",
+    "review",
+    "risk",
+)
 OTHERS += ("planner", "learners", "first_epoch", "gradient", "pacman")
 
 
