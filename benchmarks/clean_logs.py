@@ -114,7 +114,8 @@ def clean_log(seed):
     shift = rng.integers(3, size=(episodes, length))
     actor = _Logger(world.encoder.schema, logger, shift, rng)
     if logger == "expert":
-        actor = exploring(plan(world, Objective(None, 0.95), effort=0.2), 0.3)
+        blind = replace(world, see_rewards=False)  # or it would know what noise hides from the log
+        actor = exploring(plan(blind, Objective(None, 0.95), effort=0.2), 0.3)
     log = rollout(world.environment(), actor, episodes, length, rng)
     if cut := length >= 10 and episodes > 1 and rng.random() < 0.35:
         lengths = rng.integers(length // 4, length + 1, episodes)

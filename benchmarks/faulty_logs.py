@@ -48,7 +48,7 @@ def endings(rng):
     return frame, {"horizon": 40} if rng.random() < 0.5 else {}
 
 
-def column(rng):
+def _offers(rng):
     """The logger offers more often to the keen, who buy anyway. An offer only costs."""
     episode, step = _grid(rng)
     lasting = rng.choice([1, 4, 10**6])
@@ -65,7 +65,17 @@ def column(rng):
     ]
     cells = pl.Series(shown[form := rng.integers(3)])
     cells = "s" + cells.cast(pl.String) if form == 2 else cells
-    return _frame(episode, offer, bought, reward.round(2), mood=cells), {"observed": "after"}
+    stated = np.where(offer == keen, bias, 1 - bias)
+    return _frame(episode, offer, bought, reward.round(2), mood=cells, probability=stated)
+
+
+def column(rng):
+    return _offers(rng).drop("probability"), {"observed": "after"}
+
+
+def column_probabilities(rng):
+    """The same, but only the probabilities show who was keen."""
+    return _offers(rng).drop("mood"), {"observed": "after"}
 
 
 class _Recorded(Peeker):
@@ -133,7 +143,7 @@ def outlier(rng):
 FAULTS = {
     "--ends": [endings],
     "unused column": [column, state_column],
-    "probabilit": [state_probabilities, wrong_probabilities],
+    "probabilit": [column_probabilities, state_probabilities, wrong_probabilities],
     "--since": [trend, drift],
     "--outliers": [outlier],
 }

@@ -102,6 +102,11 @@ def _actions_are_replies(nats: _Evidence) -> bool:
     # The other layout may fit better for other reasons, so the replies themselves must show.
     if not present(nats.reply, max((nats.turns - nats.earlier).mean() / 4, _MARGIN / 10)):
         return False
+    # Where nothing depends on the past, the two layouts are one model, and differ only by noise.
+    if nats.turns.mean() > 2 * sum(
+        max(n.mean(), 0) for n in (nats.memory, nats.earlier, nats.reaction)
+    ):
+        return False
     level = 0.05 * max(nats.own.mean(), 0)
     if not clearly_above(nats.leftover) and clearly_above(nats.turns, level + _MARGIN / 10):
         return True

@@ -26,7 +26,7 @@ def _is_function(group: Ints, key: Ints, amount: Floats | None = None) -> bool:
 
 
 def is_derived(steps: Steps, cells: Floats, group: Ints) -> bool:
-    """Whether the column restates its own row, or the episode's rewards: a cost, a running total.
+    """Whether the column restates the log: a cost, the previous action, a running total.
 
     A cause that the reward happens to give away differs: it has few values, and any action may
     follow each of them.
@@ -35,7 +35,9 @@ def is_derived(steps: Steps, cells: Floats, group: Ints) -> bool:
     assert log.reward is not None
     columns = zip(log.schema.observations, log.observation.T, strict=True)
     seen = [groups_of(column, values) for column, values in columns]
-    if any(_is_function(group, key) for key in [*seen, joint(np.sign(log.reward))]):
+    above = [steps.earlier(codes) for codes in (action, *seen)]
+    copied = [*seen, joint(np.sign(log.reward)), *above, *map(steps.earlier, above)]
+    if any(_is_function(group, key) for key in copied):
         return True
     paid, totals = groups_of(Column(""), log.reward), log.reward.cumsum()
     so_far = totals - (totals - log.reward)[log.offsets[:-1]][steps.episode]

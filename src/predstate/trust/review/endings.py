@@ -14,7 +14,7 @@ from predstate.io.rows.cells import _TRUE
 from predstate.trust.review.groups import groups_of
 
 _SAMPLE_STEPS = 500_000
-_LEVEL = 0.002  # the chance of a false alarm from the last action, and half that from the rest
+_LEVEL = 0.001  # the chance of a false alarm from the last action, and again from the rest
 _LEAST_RATIO = 1.15  # between two hazards, for the difference to matter
 _MOST_COLUMNS = 32
 _MOST_EXPOSURES = 4  # actions whose share of the episode so far is looked at
@@ -121,12 +121,12 @@ def _predictor(log: Episodes, last: Bools, by_actions: bool) -> tuple[str, str] 
     if not (last & used).any():
         return None
     every = [*_actions(log), *([] if by_actions else _events(log))]
-    for factors, level in (every[:1], _LEVEL), (every[1:], _LEVEL / 2):
+    for factors in every[:1], every[1:]:
         tests = sum(len(factor.words) - (len(factor.words) < 3) for factor in factors)
         for group, words, options in factors:
             if (group[used] >= 0).any():
                 ratio, chance = _hazard_ratios(group[used], last[used], age[used])
-                telling = (chance * tests < level) & (np.abs(np.log(ratio)) > np.log(_LEAST_RATIO))
+                telling = (chance * tests < _LEVEL) & (np.abs(np.log(ratio)) > np.log(_LEAST_RATIO))
                 for i in np.flatnonzero(telling):
                     often = "tend to stop" if ratio[i] > 1 else "seldom stop"
                     option = options[i] if options and ratio[i] > 20 else "--ends terminated"

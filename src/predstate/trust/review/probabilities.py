@@ -8,9 +8,10 @@ from predstate.core.functions import distinct_rows
 from predstate.core.parallel import generator
 from predstate.errors import InputError
 from predstate.trust.logger import fit_logger
+from predstate.trust.review.association import Association
 from predstate.trust.review.claims import Claims, Shift
 from predstate.trust.review.groups import groups_of
-from predstate.trust.review.steps import joint
+from predstate.trust.review.steps import group_means, joint
 
 _SAMPLE_STEPS = 200_000
 _ROUNDING = 0.005  # of a probability written to two places
@@ -20,7 +21,7 @@ _CLEAR = 0.5  # nats between a stated probability and the history's
 _RATIOS = (-1.5, -_CLEAR, -0.1, 0.1, _CLEAR, 1.5)
 _FEWEST = 50  # steps, to show that going against what the logger knew did no harm
 _BEYOND_DOUBT = 8.0  # standard deviations
-_FORETELLS_IF_SUSPECT, _FORETELLS = 0.01, 0.001  # levels
+_STRICT, _LENIENT, _CONFIRMING = 0.001, 0.01, 0.05  # levels
 
 
 def wrong_frequency(log: Episodes) -> str | None:
@@ -68,7 +69,7 @@ def refuse_wrong(claims: Claims, stated: Episodes, finding: str) -> str:
     raise InputError(f"{message}. Either it is wrong, or rows are missing. {cure}")
 
 
-def _histories(log: Episodes) -> Ints:
+def _histories(log: Episodes, rewards: bool) -> Ints:
     """A code for each step that is the same only where everything before it was."""
     rng, episode = generator(0, "histories"), owners(log.offsets)
 
@@ -76,7 +77,7 @@ def _histories(log: Episodes) -> Ints:
         code = distinct_rows(np.column_stack(parts).astype(np.float64))[1]
         return rng.integers(1 << 63, size=code.max() + 1, dtype=np.uint64)[code]
 
-    own = hashed(log.time, log.action, log.observation, np.asarray(log.reward))
+    own = hashed(log.time, log.action, log.observation, np.asarray(log.reward) * rewards + 0.0)
     before = own.cumsum() - own
     offered = np.zeros(log.steps) if log.allowed is None else log.allowed
     now = hashed(log.first[episode], log.context[episode], offered)
@@ -90,39 +91,60 @@ def _varies(stated: Floats, cell: Ints) -> Bools:
     return high - low > 2 * _ROUNDING
 
 
-def _contradicts_itself(log: Episodes, stated: Floats) -> bool:
+def _contradicts_itself(stated: Floats, history: Ints, action: Ints) -> bool:
     """Whether one history has probabilities that differ for one action, or add up to over 1."""
-    history = _histories(log)
-    cell = joint(history, log.action)
+    cell = joint(history, action)
     example = np.unique(cell, return_index=True)[1]
     sums = np.bincount(history[example], np.nan_to_num(stated[example]) - _ROUNDING)
     return bool(_varies(stated, cell).any() or sums.max() > 1)
 
 
-def review_probabilities(claims: Claims) -> list[str]:
-    """Chances that vary with something unlogged are harmless only if it foretells nothing.
+def _tells_at_equal_histories(claims: Claims, stated: Floats, cell: Ints, level: float) -> bool:
+    """A test that needs no model, on the steps that share a history and an action with others."""
+    steps, rows = claims.steps, np.flatnonzero(_varies(stated, cell)[cell] & ~np.isnan(stated))
+    if not len(rows):
+        return False
+    stratum = np.unique(cell[rows], return_inverse=True)[1]
+    values = np.column_stack([stated, steps.measures])[rows]
+    values -= group_means(values, stratum, fewest=1)
+    # The histories are then pooled by action, as most are too rare to tell anything alone.
+    surer = 1 * (values[:, 0] > 0)
+    found = Association(values[:, 1:], surer, steps.log.action[rows], steps.episode[rows], False)
+    return found.is_real(level, claims.rng)
 
-    That takes steps on which the logger went against what it knew.
-    """
-    log, steps = claims.log, claims.steps
-    if log.probability is None or np.isnan(log.probability).all():
+
+def review_probabilities(claims: Claims) -> list[str]:
+    """Chances that vary with something unlogged are harmless only if it foretells nothing."""
+    log, steps, stated = claims.log, claims.steps, claims.log.probability
+    if stated is None or np.isnan(stated).all():
         return []
-    proven = _contradicts_itself(log, log.probability)
+    history = _histories(log, rewards=True)
+    proven = _contradicts_itself(stated, history, log.action)
     last_step = joint(log.action, steps.earlier(log.action), steps.history[0])
-    if not proven and not _varies(log.probability, last_step).any():
+    if not proven and not _varies(stated, last_step).any():
         return []
-    expected = steps.chances[np.arange(log.steps), log.action]
-    extra = np.nan_to_num(np.log(log.probability / (expected + 1e-9)))
-    surer, against = (extra > _CLEAR).sum(), (extra < -_CLEAR).sum()
-    # A logger that differs by episode, or by a column that was reviewed, hides nothing more.
+    extra = np.nan_to_num(np.log(stated / (steps.chances[np.arange(log.steps), log.action] + 1e-9)))
+    group = np.searchsorted(_RATIOS, extra)
     known = [steps.episode, *(groups_of(*each) for each in log.covariates.items())]
-    hidden = all(_varies(log.probability, joint(last_step, each)).any() for each in known)
-    one_sided = hidden and surer >= _FEWEST / 10 and against < min(_FEWEST, surer / 2)
-    untested = proven and (one_sided or not _varies(log.probability, log.action).any())
-    suspect = proven and hidden
-    foretelling = steps.with_outcomes(np.searchsorted(_RATIOS, extra), steps.errors, not suspect)
-    level = _FORETELLS_IF_SUSPECT if suspect else _FORETELLS
-    if not (untested or foretelling.is_real(level, claims.rng)):
+
+    if not proven:  # it may be a logger with a long memory, and a model with a small error
+        foretelling = steps.with_outcomes(group, steps.errors)
+        found = foretelling.is_real(_STRICT, claims.rng)
+        # Noisy rewards make every history unique, so these are compared without them.
+        nearly = _contradicts_itself(stated, _histories(log, rewards=False), log.action)
+        sure = nearly and foretelling.strength > _BEYOND_DOUBT
+    elif not _varies(stated, log.action).any():  # nothing varies that could show it harmless
+        found = sure = True
+    elif all(_varies(stated, joint(last_step, each)).any() for each in known):
+        surer, against = (extra > _CLEAR).sum(), (extra < -_CLEAR).sum()
+        untested = surer >= _FEWEST / 10 and against < min(_FEWEST, surer / 2)
+        foretelling = steps.with_outcomes(group, steps.errors, robust=False)
+        found = sure = untested or foretelling.is_real(_LENIENT, claims.rng)
+    else:  # loggers that differ by episode reach other states, where the model's errors differ
+        in_model = steps.with_outcomes(group, steps.errors).is_real(_STRICT, claims.rng)
+        level = _CONFIRMING if in_model else 2 * _STRICT
+        found = sure = _tells_at_equal_histories(claims, stated, joint(history, log.action), level)
+    if not found:
         return []
     sign = "foretell what follows an action better than the history does"
     if proven:
@@ -131,8 +153,6 @@ def review_probabilities(claims: Claims) -> list[str]:
         f"the logger saw more than the log holds: its probabilities {sign}. What it knew would "
         "be mistaken for what its actions did"
     )
-    # Without proof it may be a logger with a long memory, and a model with a small error.
-    sure = proven or foretelling.strength > _BEYOND_DOUBT
     if not (sure and any(claim.decided for claim in claims.each)):
         return [f"It seems that {message}."]
     raise InputError(

@@ -10,6 +10,7 @@ from predstate.core.arrays import Floats, Ints, owners
 from predstate.core.episodes import Episodes
 from predstate.core.functions import distinct_rows
 from predstate.core.schema import Columns
+from predstate.core.witnesses import classes
 from predstate.policies.policy import Policy
 from predstate.pomdp.model import POMDP
 from predstate.trust.review.association import Association
@@ -28,11 +29,11 @@ def indicators(codes: Ints, most: int) -> Floats:
     return (codes[:, None] == common).astype(float)
 
 
-def group_means(values: Floats, group: Ints) -> Floats:
+def group_means(values: Floats, group: Ints, fewest: int = _FEWEST) -> Floats:
     """For each step, its group's mean of each column; 0 where the group is too small."""
     count = np.bincount(group)
     sums = np.column_stack([np.bincount(group, column) for column in values.T])
-    return (sums * ((count >= _FEWEST) / count.clip(1))[:, None])[group]
+    return (sums * ((count >= fewest) / count.clip(1))[:, None])[group]
 
 
 def joint(*codes: Ints) -> Ints:
@@ -99,19 +100,23 @@ class Steps:
         return np.column_stack([residuals, later])
 
     @cached_property
-    def outcomes(self) -> Floats:
-        """Residuals of what followed each action, given the step before and the age.
-
-        A model may absorb a lasting influence in its hidden state, so these use none.
-        """
+    def measures(self) -> Floats:
+        """What followed each action: the reward, the ending and the observations."""
         log = self.log
         measures = [np.column_stack([np.asarray(log.reward), log.ended])]
         share = max(2, _MOST_MEASURES // len(log.schema.observations))
         for column, cells in zip(log.schema.observations, log.observation.T, strict=True):
             group = groups_of(column, cells)
             measures.append(group[:, None] if column.labels is None else indicators(group, share))
-        values = np.hstack(measures)[:, : 2 + 2 * _MOST_MEASURES]
-        return self._with_later(self.unexplained(values, log.action, self.history))
+        return np.hstack(measures)[:, : 2 + 2 * _MOST_MEASURES]
+
+    @cached_property
+    def outcomes(self) -> Floats:
+        """Their residuals, given the step before and the age.
+
+        A model may absorb a lasting influence in its hidden state, so these use none.
+        """
+        return self._with_later(self.unexplained(self.measures, self.log.action, self.history))
 
     @cached_property
     def errors(self) -> Floats:
@@ -135,7 +140,11 @@ class Steps:
         return np.column_stack([self.outcomes, self.errors])
 
     def with_choices(self, group: Ints, lasting: bool) -> Association:
-        return Association(self.habits if lasting else self.choices, group, 0 * group, self.episode)
+        if lasting:
+            return Association(self.habits, group, 0 * group, self.episode)
+        return Association(
+            self.choices, group, classes(self.earlier(self.log.action)), self.episode
+        )
 
     def with_outcomes(self, group: Ints, residuals: Floats, robust: bool = True) -> Association:
         return Association(residuals, group, self.log.action, self.episode, robust)
