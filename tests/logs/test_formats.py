@@ -225,3 +225,7 @@ def test_damaged_text_gives_episodes_or_a_message(saved):
 def test_too_many_columns(saved):
     with pytest.raises(InputError, match="over 1,000 columns"):
         read_log(saved("observation" + ",a" * 40_000 + "\nx\n"))
+
+
+def test_a_markdown_fence_is_no_row(saved):
+    assert read_log(saved("```csv\nstep,observation\n0,a\n1,b\n```\n")).steps == 2

@@ -148,6 +148,8 @@ def _separated(
     refuse_wide(len(header), origin)
     body = "".join(block.split("\n", above + 1)[above + 1 :])
     for line, block in itertools.chain([(above + 2, body)], blocks):
+        if "```" in block[-10:]:  # pasted with its Markdown fence
+            block = re.sub(r"\n```\s*$", "\n", block)
         if origin.separator == " ":
             block = re.sub(r"(?m)^ +| +$|(?<= ) +", "", block)
             header = [cell for cell in header if cell]
