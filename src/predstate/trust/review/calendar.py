@@ -40,7 +40,7 @@ def _change_point(date: Floats, residuals: Floats, stratum: Ints) -> float:
     return float(dates[gains.argmax()])
 
 
-def _refuse_trend(claims: Claims, date: Floats, period: Ints) -> None:
+def _refuse_trend(claims: Claims, date: Floats, period: Ints, share: float) -> None:
     """Period by period, the logger's two habits meet the same world."""
     calendar, steps = claims.log.calendar, claims.steps
     assert calendar is not None
@@ -48,8 +48,10 @@ def _refuse_trend(claims: Claims, date: Floats, period: Ints) -> None:
     groups = claims.fit and claims.stratified(2 * np.minimum(period, 4) + (date >= turn))
     for claim in claims.each:
         shift = groups and claims.shift(claim.policy, *groups, less=steps.logger)
-        moved = shift and (claim.is_erased_by(shift) or claims.moves(claim, shift, claim.gain))
-        if moved if shift else claim.decided:
+        moved = claim.decided
+        if shift:
+            moved = claim.is_erased_by(shift) or claims.moves(claim, shift, claim.gain, share=share)
+        if moved:
             then = f"; period by period it is {claim.gain.mean + shift.mean:.3g}" if shift else ""
             raise InputError(
                 f"the logger changed its habits around {calendar.name} {calendar.text(turn)}, and "
@@ -99,13 +101,12 @@ def review_calendar(claims: Claims) -> list[str]:
     residuals = steps.all_residuals
     drift = steps.with_outcomes(period, residuals)
     by_age = (period - group_means(period[:, None], claims.log.time)[:, 0]).var() < period.var() / 2
-    if (by_age and drift.share < _SHARE_BY_AGE) or not drift.is_real(
-        _CHANGED_WITH_HABIT, claims.rng
-    ):
+    least, share = (_SHARE_BY_AGE, _GAIN_BY_AGE) if by_age else (0, SHARE_OF_GAIN)
+    if drift.share < least or not drift.is_real(_CHANGED_WITH_HABIT, claims.rng):
         return []
     if steps.with_choices(period, lasting=True).is_real(_HABIT, claims.rng):
-        _refuse_trend(claims, date, period)
+        _refuse_trend(claims, date, period, share)
     if not drift.is_real(_CHANGED, claims.rng):
         return []
-    warning = _refuse_change(claims, date, residuals, _GAIN_BY_AGE if by_age else SHARE_OF_GAIN)
+    warning = _refuse_change(claims, date, residuals, share)
     return [] if by_age else [warning]

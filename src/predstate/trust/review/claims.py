@@ -22,7 +22,7 @@ from predstate.trust.interval import Prepare
 from predstate.trust.review.steps import Steps
 
 _STEPS = 60_000  # simulated for each policy in each model
-_PASSES = 15
+_PASSES = 80  # EM is slow to give up a state that stood in for the finding
 SHARE_OF_GAIN = 0.1  # a smaller error leaves the verdict standing
 _FEWEST_STARTS = 0.2  # the share of a period's pieces that must begin an episode, to show its start
 

@@ -26,7 +26,7 @@ _STEERS, _BEARS = 0.005, 0.01  # the two tests' levels. A harmless column must f
 _MOST_GROUPS = 8
 _MOST_SUSPECTS = 6
 _MOST_STATES, _PASSES = 100, 30  # of the model that sees the column
-_NOISE = 1.5  # models of a few episodes each vary more than the claim's interval says
+_IF_HIGHER = 1.5  # a value that is too low is no false promise, so it must be clearly so
 _THIN, _RELIANCE = 30, 0.25  # logged steps, and the further share of a policy's that rest on so few
 
 
@@ -113,9 +113,9 @@ def _overturned(claims: Claims, suspect: _Suspect) -> str | None:
     else:
         wider = _wider(claims.log, fit, suspect.group)
         models, weights = [cautious(wider), cautious(fit)], np.array([1, -1])
-    noise = _NOISE if suspect.timing == "context" else 1.0
     for claim in claims.each:
         shift = claims.shift(claim.policy, models, weights)
+        noise = 1.0 if shift.mean < 0 else _IF_HIGHER
         if claim.is_erased_by(shift) or claims.moves(claim, shift, claim.value, noise):
             return (
                 f"Without it {claim.name} seems worth {claim.value.mean:.4g}; with it, "
