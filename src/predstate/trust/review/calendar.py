@@ -102,11 +102,11 @@ def review_calendar(claims: Claims) -> list[str]:
     drift = steps.with_outcomes(period, residuals)
     by_age = (period - group_means(period[:, None], claims.log.time)[:, 0]).var() < period.var() / 2
     least, share = (_SHARE_BY_AGE, _GAIN_BY_AGE) if by_age else (0, SHARE_OF_GAIN)
-    if drift.share < least or not drift.is_real(_CHANGED_WITH_HABIT, claims.rng):
+    if not drift.is_real(_CHANGED_WITH_HABIT, claims.rng):
         return []
     if steps.with_choices(period, lasting=True).is_real(_HABIT, claims.rng):
         _refuse_trend(claims, date, period, share)
-    if not drift.is_real(_CHANGED, claims.rng):
+    if drift.share < least or not drift.is_real(_CHANGED, claims.rng):
         return []
     warning = _refuse_change(claims, date, residuals, share)
     return [] if by_age else [warning]
