@@ -17,7 +17,7 @@ from predstate.options.log import LogOptions
 
 MAX_LABELS = 65_536
 _LARGEST = 1e30  # readings are float32, and rewards are summed and squared
-_TRUE = "true t yes y 1 1.0 1,0 -1 on x ✓ wahr vrai verdadero vero verdadeiro waar ja oui si sí"
+TRUE = "true t yes y 1 1.0 1,0 -1 on x ✓ wahr vrai verdadero vero verdadeiro waar ja oui si sí"
 _FALSE = "false f no n 0 0.0 0,0 off falsch faux falso onwaar nein non nee"
 
 
@@ -48,7 +48,7 @@ def read_flags(cells: pl.Series, line: Ints, origin: Origin) -> Bools:
     text = as_text(cells)
     distinct = text.unique()
     words = distinct.str.strip_chars().str.to_lowercase()
-    true = words.is_in(_TRUE.split()).fill_null(False)
+    true = words.is_in(TRUE.split()).fill_null(False)
     strange = distinct.filter(~(true | words.is_in(_FALSE.split()) | is_blank(words)))
     bad = text.is_in(strange.implode()).fill_null(False).to_numpy()
     _refuse(cells, bad, line, origin, "is neither true nor false. Write true or false")

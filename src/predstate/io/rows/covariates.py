@@ -15,7 +15,6 @@ from predstate.io.tables.numbers import Numbers
 from predstate.io.tables.table import Origin, as_text, name_key
 from predstate.options.log import LogOptions
 
-CLOCKS = ("time", "t", "day", "week", "month", "period", "turn", "round", "visit", "index")
 _CALENDARS = ("time", "day", "week", "month", "quarter", "year", "period")
 _DAY = 86_400
 _TRIED = 1000  # cells that show whether a column holds dates

@@ -8,12 +8,13 @@ from predstate.core.episodes import Episodes
 from predstate.core.schema import Column, Schema
 from predstate.core.witnesses import Surroundings
 from predstate.io.rows.alignment import sign_of_late_rewards, sign_of_observed_before
-from predstate.io.rows.covariates import CLOCKS
 from predstate.io.rows.kinds import names_episodes
 from predstate.io.rows.layout import ASK_OBSERVED, ASK_REWARDED
 from predstate.io.rows.reader import RowReader
 from predstate.io.rows.rounded import is_rounded_reading
 from predstate.io.tables.table import name_key
+
+_CLOCKS = ("time", "t", "day", "week", "month", "period", "turn", "round", "visit", "index")
 
 
 def _with_readings(log: Episodes, reader: RowReader) -> Schema:
@@ -43,7 +44,7 @@ def notes_on(log: Episodes, reader: RowReader) -> tuple[str, ...]:
         notes.append(
             "No column is called episode, so this is one long episode; --episode names one."
         )
-    clocks = [name for name in log.unused if name_key(name) in CLOCKS]
+    clocks = [name for name in log.unused if name_key(name) in _CLOCKS]
     if clocks and "step" not in single:
         notes.append(f"Rows were taken in the file's order, not by {clocks[0]!r}; see --step.")
     if log.unused and "action" not in single:

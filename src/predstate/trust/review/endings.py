@@ -10,7 +10,7 @@ from scipy.special import chdtrc, xlogy
 from predstate.core.arrays import Bools, Floats, Ints, owners
 from predstate.core.episodes import Episodes
 from predstate.core.schema import Column
-from predstate.io.rows.cells import _TRUE
+from predstate.io.rows.cells import TRUE
 from predstate.trust.review.groups import groups_of
 
 _SAMPLE_STEPS = 500_000
@@ -30,7 +30,9 @@ class _Factor(NamedTuple):
 
 
 def _last(log: Episodes) -> Bools:
-    return np.isin(np.arange(log.steps), log.offsets[1:] - 1)
+    last = np.zeros(log.steps, bool)
+    last[log.offsets[1:] - 1] = True
+    return last
 
 
 def _ending_flag(log: Episodes, last: Bools) -> tuple[Column, float, int] | None:
@@ -148,7 +150,7 @@ def ending_question(log: Episodes, logger_stops: bool = False) -> str | None:
     if flag is not None and (predictor or flag[2] < len(log)):
         column, value, count = flag
         cure = f"give --terminated {quote(column.name)}"
-        if column.text(value).lower() not in _TRUE.split():
+        if column.text(value).lower() not in TRUE.split():
             cure = "add a column `terminated` that is true there"
         return (
             f"the unused column {column.name!r} is {column.text(value)!r} only on last rows, in "

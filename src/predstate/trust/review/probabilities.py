@@ -9,7 +9,7 @@ from predstate.core.parallel import generator
 from predstate.errors import InputError
 from predstate.trust.logger import fit_logger
 from predstate.trust.review.association import Association
-from predstate.trust.review.claims import Claims, Shift
+from predstate.trust.review.claims import Claims
 from predstate.trust.review.groups import groups_of
 from predstate.trust.review.steps import group_means, joint
 
@@ -61,9 +61,8 @@ def refuse_wrong(claims: Claims, stated: Episodes, finding: str) -> str:
     message = f"the column of probabilities disagrees with the logged actions: {finding}"
     if claims.fit is not None:
         model = claims.fit.model
-        believed = claims.returns(fit_logger(stated, model), model)
-        gap = believed - claims.returns(claims.steps.logger, model)
-        shift = Shift(float(gap.mean()), float(gap.std() / len(gap) ** 0.5))
+        believed = fit_logger(stated, model)
+        shift = claims.shift(believed, [model], np.ones(1), less=claims.steps.logger)
         if not any(claims.moves(claim, shift, claim.gain, 0.5) for claim in claims.each):
             return f"It was not used, since {message}."
     raise InputError(f"{message}. Either it is wrong, or rows are missing. {cure}")
